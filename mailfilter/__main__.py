@@ -1,0 +1,5 @@
+"""`python -m mailfilter`."""
+
+from mailfilter.cli.main import main
+
+main()

@@ -1,0 +1,1 @@
+"""The dbacl and bayesol commands."""

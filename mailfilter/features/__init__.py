@@ -1,0 +1,1 @@
+"""From documents to sparse hashed vectors. No I/O."""

@@ -1,0 +1,1 @@
+"""The mathematics of each classifier. Nothing here knows about mail."""

@@ -1,0 +1,1 @@
+"""Stored mail: list, read, deliver and move, in every format we know."""

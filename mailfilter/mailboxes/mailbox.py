@@ -1,0 +1,67 @@
+"""What every kind of mailbox offers. Listing and reading never change a mailbox."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+INBOX = "INBOX"
+
+# The bits of `Entry.flags`. JUNK and NOT_JUNK are the $Junk and $NotJunk keywords.
+SEEN, ANSWERED, FLAGGED, DELETED, DRAFT, JUNK, NOT_JUNK = (1 << bit for bit in range(7))
+
+
+class Role(StrEnum):
+    """What a folder is for."""
+
+    INBOX = "inbox"
+    FOLDER = "folder"  # One that the user files into.
+    JUNK = "junk"
+    TRASH = "trash"
+    SENT = "sent"
+    ARCHIVE = "archive"
+    IGNORED = "ignored"  # Drafts, Outbox, Notes, Snoozed; shared, virtual and symlinked folders.
+
+
+@dataclass(frozen=True, slots=True)
+class Folder:
+    """A folder, named as people write it, with "/" between its levels."""
+
+    name: str
+    role: Role
+
+
+class Entry(NamedTuple):
+    """One stored message, as far as a listing shows it."""
+
+    key: str
+    """Within the mailbox, equal keys mean equal bytes. A change of flags keeps the key."""
+    place: str
+    """Where the mailbox finds it now, in a form fit to show: a path, `path:3` or a UID."""
+    flags: int
+    arrived: float
+    """Seconds since 1970 by the mailbox's own record, or 0 where it keeps none."""
+
+
+class Mailbox(Protocol):
+    """A user's folders. Failures raise `MailfilterError` or `OSError`."""
+
+    def folders(self) -> list[Folder]:
+        """Every folder, the empty ones too."""
+
+    def stamp(self) -> str:
+        """A cheap value that changes whenever any folder's listing would."""
+
+    def entries(self, folder: Folder) -> list[Entry]:
+        """The folder's messages, in order of arrival as far as the format shows it."""
+
+    def read(
+        self, folder: Folder, entries: Sequence[Entry], limit: int | None = None
+    ) -> Iterator[bytes | None]:
+        """Each message's first `limit` bytes, uncompressed and unquoted; None if it has gone.
+
+        Safe in a process forked after the listing.
+        """
+
+    def move(self, entry: Entry, source: Folder, target: Folder) -> bool:
+        """Move a message with its flags and date. False if it has gone."""

@@ -1,0 +1,1 @@
+"""The daemon: LMTP, SMTP, milter, forwarding, worker processes and metrics."""

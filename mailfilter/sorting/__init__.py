@@ -1,0 +1,1 @@
+"""Users, their models, what teaches them, and the one path from message to verdict."""
