@@ -1,0 +1,35 @@
+"""Bytes to text, whatever the label says."""
+
+from functools import lru_cache
+
+# In these, bytes that pass for ASCII or UTF-8 mean something else.
+_DISGUISED = ("iso-2022", "csiso2022", "hz", "utf-7", "unicode", "utf-16", "utf-32")
+
+
+@lru_cache(maxsize=256)
+def _codec(label: str) -> str:
+    import webencodings
+
+    known = webencodings.lookup(label)
+    if known is None or known.name == "replacement":
+        return label  # Python may know it: mail uses some that the web has banned.
+    return "gb18030" if known.name == "gbk" else str(known.codec_info.name)
+
+
+def decode(data: bytes, label: str | None = None) -> str:
+    """The text of `data`: by its label if that fits, else as UTF-8, else by detection."""
+    from bs4.dammit import UnicodeDammit  # A slow import, which most mail never needs.
+
+    tries = [_codec(label)] if label else []
+    return UnicodeDammit(data, tries, user_encodings=["utf-8"]).unicode_markup or ""
+
+
+def to_utf8(data: bytes, label: str | None = None) -> bytes:
+    """`data` as UTF-8. What is UTF-8 already stays as it is, since labels are often wrong."""
+    if not (label and label.startswith(_DISGUISED)):
+        try:
+            if data.isascii() or data.decode():
+                return data
+        except UnicodeDecodeError:
+            pass
+    return decode(data, None if label in ("us-ascii", "ascii") else label).encode(errors="replace")

@@ -1,0 +1,78 @@
+"""The words that a person sees in HTML and XML.
+
+Mail goes through Lexbor, which is some thirty times faster than Beautiful Soup but quadratic in
+nesting and in attributes, so its input is capped. Whole documents go through Beautiful Soup.
+"""
+
+import re
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode
+
+from mailfilter.message.charsets import decode
+
+MAX_HTML_BYTES = 128 << 10
+MAX_TAGS = 5000
+# A browser reopens each unclosed formatting element in every later paragraph, at quadratic cost.
+_MANY_TAGS = 600
+_FORMATTING = re.compile(rb"(?i)<(/?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b")
+# These start a new line or cell. Other tags, and comments, may stand in the middle of a word.
+_BREAK = re.compile(
+    rb"(?i)<(?=/?(?:p\b|t[dhr]|br|d[idt]|li\b|h[1-6r]|ta|im|op|bl|ce|[uo]l|pr|se|ar|fo[or]|he|ad))"
+)
+_SUSPECTS = (
+    'script,style,title,[hidden],[style*="display" i][style*="none" i],'
+    '[style*="hidden" i],[style*="opacity" i],[style*="font-size:0" i],[style*="font-size: 0" i],'
+    '[style*="font-size:1px" i],[style*="font-size: 1px" i]'
+)
+_WHITE = ',[color="white" i],[color*="ffffff" i],[style*="white" i],[style*="#fff" i]'
+_HIDDEN = re.compile(
+    r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?!\.0*[1-9]))"
+)
+_TINY = re.compile(r"(?i)font-size\s*:\s*(?:0(?!\.0*[1-9])|1px)")
+_WHITE_TEXT = re.compile(r"(?i)(?<![\w-])color\s*:\s*(?:white|#fff|#ffffff)\b")
+_BACKGROUND = re.compile(rb"b(?:ackground|gcolor)(?![\w-]*\s*[=:]\s*[\"']?#?(?:white|fff(fff)?)\b)")
+
+
+def _is_unseen(node: LexborNode, white_page: bool) -> bool:
+    attributes = node.attributes
+    style = attributes.get("style") or ""
+    if node.tag in ("script", "style", "title") or "hidden" in attributes or _HIDDEN.search(style):
+        return True
+    # Size and colour are inherited: layouts set them on a box, and again on the text inside.
+    if _TINY.search(style):
+        return len(node.css('[style*="font" i],font[size],[class]')) == 1
+    color = (attributes.get("color") or "").lower()
+    return (
+        white_page
+        and (color in ("white", "#ffffff", "ffffff") or bool(_WHITE_TEXT.search(style)))
+        and len(node.css('[style*="color" i],[color]')) == 1
+    )
+
+
+def visible_text(html: bytes | str) -> str:
+    """The text of an HTML part (UTF-8, if bytes), without what its styles hide."""
+    if isinstance(html, str):
+        html = html.encode(errors="replace")
+    html = html[:MAX_HTML_BYTES]
+    tags = html.count(b"<")
+    if tags > MAX_TAGS:
+        html = b"<".join(html.split(b"<", MAX_TAGS)[:-1])
+    if tags > _MANY_TAGS:
+        html = _FORMATTING.sub(rb"<\1span", html)
+    lower = html.lower()
+    white_page = (b"fff" in lower or b"white" in lower) and not _BACKGROUND.search(lower)
+    tree = LexborHTMLParser(_BREAK.sub(b"\n<", html))
+    for node in reversed(tree.css(_SUSPECTS + _WHITE if white_page else _SUSPECTS)):
+        if _is_unseen(node, white_page) and node.tag != "html":
+            node.decompose(recursive=False)
+    return tree.root.text() if tree.root else ""
+
+
+def document_text(data: bytes) -> str:
+    """The text of an XML or HTML file of any size, with a space for each tag."""
+    import warnings
+
+    from bs4 import BeautifulSoup, UnusualUsageWarning
+
+    with warnings.catch_warnings(action="ignore", category=UnusualUsageWarning):
+        return BeautifulSoup(decode(data), "html.parser").get_text(" ")
