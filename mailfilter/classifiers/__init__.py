@@ -1,0 +1,1 @@
+"""Features joined to learners: from documents to a score for each class."""
