@@ -10,6 +10,9 @@ INBOX = "INBOX"
 # The bits of `Entry.flags`. JUNK and NOT_JUNK are the $Junk and $NotJunk keywords.
 SEEN, ANSWERED, FLAGGED, DELETED, DRAFT, JUNK, NOT_JUNK = (1 << bit for bit in range(7))
 
+DATED = 100_000_000
+"""An `Entry.arrived` below this (it is in 1973) is no time, only a place in the order."""
+
 
 class Role(StrEnum):
     """What a folder is for."""
@@ -40,7 +43,8 @@ class Entry(NamedTuple):
     """Where the mailbox finds it now, in a form fit to show: a path, `path:3` or a UID."""
     flags: int
     arrived: float
-    """Seconds since 1970 by the mailbox's own record, or 0 where it keeps none."""
+    """Seconds since 1970 by the mailbox's own record. Where it keeps only an order across its
+    folders, a number below `DATED`; where it keeps neither, 0."""
 
 
 class Mailbox(Protocol):
@@ -50,7 +54,10 @@ class Mailbox(Protocol):
         """Every folder, the empty ones too."""
 
     def stamp(self) -> str:
-        """A cheap value that changes whenever any folder's listing would."""
+        """A cheap value that changes whenever any folder's listing would.
+
+        Take it before the listing that it is to stand for.
+        """
 
     def entries(self, folder: Folder) -> list[Entry]:
         """The folder's messages, in order of arrival as far as the format shows it."""
@@ -63,5 +70,14 @@ class Mailbox(Protocol):
         Safe in a process forked after the listing.
         """
 
-    def move(self, entry: Entry, source: Folder, target: Folder) -> bool:
-        """Move a message with its flags and date. False if it has gone."""
+    def move(self, source: Folder, moves: Sequence[tuple[Entry, Folder]]) -> list[bool]:
+        """Move each message to its folder, with its flags and date. False if it has gone.
+
+        A crash may leave a message in both folders, but never in neither.
+        """
+
+    def check_move(self, source: Folder, target: Folder) -> None:
+        """Raise, with the reason, if `move` would refuse to go between these folders."""
+
+    def close(self) -> None:
+        """Let go of connections and temporary files."""
