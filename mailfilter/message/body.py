@@ -126,7 +126,9 @@ def _read_tolerantly(entity: bytes, body: Body) -> None:
             del part["content-transfer-encoding"]
             data = part.get_payload(decode=True)
             content_type = str(part.get("content-type", "")).encode(errors="replace")
-            body.add_text(kind, content_type, _unpack(encoding, data if type(data) is bytes else b""))
+            body.add_text(
+                kind, content_type, _unpack(encoding, data if type(data) is bytes else b"")
+            )
 
 
 def read_body(content_type: bytes, encoding: bytes, data: bytes) -> Body:

@@ -30,7 +30,9 @@ _VALUE = r"[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)"
 _KNOWN = re.compile(rf"\n(?:({_NAMED})|{_DROPPED}){_VALUE}".encode(), re.IGNORECASE)
 _HEADER_LINES = re.compile(rb"(?:\n(?:[!-9;-~]+[ \t]*:|[ \t]).*)*+")
 _FIRST_HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
-_ENCODED_WORD = re.compile(rb"=\?([\w.:-]+)(?:\*[\w-]+)?\?([bq])\?([^?\n]*)\?=(?:\s+(?==\?))?", re.I)
+_ENCODED_WORD = re.compile(
+    rb"=\?([\w.:-]+)(?:\*[\w-]+)?\?([bq])\?([^?\n]*)\?=(?:\s+(?==\?))?", re.I
+)
 _CHARSET = re.compile(rb"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE)
 
 

@@ -1,0 +1,69 @@
+"""A linear support vector machine with squared hinge loss and a cost for each example.
+
+The examples inside the margin determine the solution, and for those it is a linear system. So each
+round takes a few conjugate-gradient steps on that system, and then looks again at which examples
+are inside. Most mail is far outside and costs one product a round. The result is deterministic.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+_ROUNDS = 30
+_STEPS = 10
+_FIRST_ROUND = 300  # Examples from each side. The others join when they are found inside.
+
+
+def solve(
+    matrix: Any, signs: Floats, costs: Floats, start: Floats | None = None, tolerance: float = 0.02
+) -> tuple[Floats, Floats, Floats]:
+    """Minimise |w|²/2 + Σ cost·max(0, 1 - sign·w·x)² over the rows x of a CSR matrix.
+
+    An example of no cost is scored but not learned from. Returns w, each row's score, and each
+    row's share in w, which can be the `start` of a similar problem. `tolerance` bounds the root
+    mean square error in the margins.
+    """
+    used = costs > 0
+    slack = np.divide(0.5, costs, out=np.zeros_like(costs), where=used)
+    if start is None:
+        shares = np.zeros_like(costs)
+        sides = (np.flatnonzero(used & (signs == sign)) for sign in (-1, 1))
+        inside = np.concatenate([side[:: -(len(side) // _FIRST_ROUND + 1)] for side in sides])
+    else:
+        shares = np.where(used, start, 0)
+        inside = np.flatnonzero(shares)
+    for _ in range(_ROUNDS):
+        part, weights = _descend(matrix[inside], signs[inside], slack[inside], shares[inside])
+        scores = matrix @ weights
+        shares = np.zeros_like(costs)
+        shares[inside] = part
+        # At the optimum, slack × share is what each example's margin lacks.
+        lack = np.maximum(1 - signs * scores, 0) * used
+        error = lack - slack * shares * signs
+        if error @ error <= tolerance**2 * len(inside):
+            break
+        shares[shares * signs < 0] = 0
+        inside = np.flatnonzero((lack > 0) | (shares != 0))
+    return weights, scores, shares
+
+
+def _descend(rows: Any, signs: Floats, slack: Floats, shares: Floats) -> tuple[Floats, Floats]:
+    """Conjugate gradients on (rows·rowsᵀ + slack)·shares = signs. Gives shares and rowsᵀ·shares."""
+    columns = rows.T
+    residual = signs - slack * shares - rows @ (columns @ shares)
+    scale = 1 / (1 + slack)  # Rows have about unit length.
+    direction = residual * scale
+    size = residual @ direction
+    for _ in range(_STEPS):
+        if size < 1e-10:
+            break
+        change = rows @ (columns @ direction) + slack * direction
+        step = size / (direction @ change)
+        shares += step * direction
+        residual -= step * change
+        size, last = residual @ (residual * scale), size
+        direction = residual * scale + size / last * direction
+    return shares, columns @ shares
