@@ -13,6 +13,7 @@ from dataclasses import dataclass
 
 from mailfilter.durable import AnyPath, replacing
 from mailfilter.errors import MailfilterError
+from mailfilter.mailboxes.maildir_writer import require_own
 
 _RECOUNT_BYTES = 5120  # Maildir++: a file this long is replaced by a fresh count.
 _RECOUNT_SECONDS = 15 * 60  # Maildir++: how long a fresh count is believed.
@@ -65,8 +66,11 @@ class Quota:
                     self.used_bytes += size
                     self.used_messages += 1
         self.counted = True
-        with replacing(_path(self.maildir)) as file:
-            file.write(b"%b\n%d %d\n" % (self.definition, self.used_bytes, self.used_messages))
+        with suppress(OSError, MailfilterError):
+            require_own(self.maildir, os.stat(self.maildir))
+            with replacing(_path(self.maildir)) as file:
+                used = (self.used_bytes, self.used_messages)
+                file.write(b"%b\n%d %d\n" % (self.definition, *used))
 
     def _fits(self, size: int) -> bool:
         return not (
@@ -79,7 +83,7 @@ def read_quota(maildir: AnyPath) -> Quota | None:
     """The mailbox's quota, if it has one."""
     try:
         descriptor = os.open(_path(maildir), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    except FileNotFoundError:
+    except (FileNotFoundError, NotADirectoryError):
         return None
     with open(descriptor, "rb") as file:
         text = file.read(_RECOUNT_BYTES)
