@@ -20,7 +20,7 @@ from mailfilter.config.location import Location, absolute
 from mailfilter.config.site import Config, UserSection, personal_state
 from mailfilter.config.sorting import Sorting
 from mailfilter.errors import MailfilterError
-from mailfilter.message.charsets import decode
+from mailfilter.message.charsets import to_utf8
 
 # Room for a section for each of 100,000 users; anything larger is some other file.
 MAX_BYTES = 16 << 20
@@ -44,7 +44,7 @@ def load_config(path: str | os.PathLike[str]) -> Config:
         raise MailfilterError(f"cannot read the configuration {path}: {error.strerror}") from error
     if len(data) > MAX_BYTES:
         raise MailfilterError(f"{path}: a configuration is at most {MAX_BYTES >> 20} MB")
-    return parse_config(decode(data), Path(path).absolute())
+    return parse_config(to_utf8(data).decode("utf-8-sig"), Path(path).absolute())
 
 
 def parse_config(text: str, path: Path) -> Config:

@@ -7,11 +7,14 @@ files written there with `FILE_MODE` get that group. Failures raise `OSError`.
 
 import os
 import pwd
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from mailfilter.config.site import Config
-from mailfilter.sorting.users import USERS_FOLDER, User
+from mailfilter.errors import MailfilterError
+from mailfilter.sorting.users import USERS_FOLDER, User, Users
 
 FILE_MODE = 0o640
 _SHARED_MODE = 0o755  # Every account must get through to its own directory.
@@ -50,14 +53,40 @@ def prepare_state(config: Config, user: User) -> Owner | None:
     return owner if owner.uid else None
 
 
+def daemon_owner(config: Config) -> Owner | None:
+    """Whom the daemon runs as, or None if nothing but root is in sight.
+
+    That is `[daemon] user`, else the owner of `state_dir`, else that of the virtual users' mail.
+    """
+    if name := config.daemon.user:
+        try:
+            account = pwd.getpwnam(name)
+        except (KeyError, ValueError):
+            raise MailfilterError(f"[daemon] user: there is no account named {name!r}") from None
+        return Owner(account.pw_uid, account.pw_gid) if account.pw_uid else None
+    for path in _owned_by_daemon(config):
+        with suppress(OSError):
+            status = os.stat(path)
+            if status.st_uid:
+                return Owner(status.st_uid, status.st_gid)
+    return None
+
+
+def _owned_by_daemon(config: Config) -> Iterator[str | Path]:
+    yield config.state_dir
+    if not config.users.system:
+        yield from (user.mailbox for user in Users(config).all())
+
+
 def create_state_dir(config: Config) -> None:
     """Make `state_dir`, and under root give it to the daemon's user if there is one."""
-    os.makedirs(config.state_dir, exist_ok=True)
-    os.chmod(config.state_dir, _SHARED_MODE)
-    if os.geteuid() == 0 and config.daemon.user:
-        with suppress(KeyError):
-            account = pwd.getpwnam(config.daemon.user)
-            os.chown(config.state_dir, account.pw_uid, account.pw_gid)
+    owner = daemon_owner(config) if os.geteuid() == 0 else None
+    for folder in reversed([config.state_dir, *config.state_dir.parents]):
+        if not folder.exists():
+            folder.mkdir(exist_ok=True)
+            folder.chmod(_SHARED_MODE)
+    if owner:
+        os.chown(config.state_dir, *owner)
 
 
 def become(owner: Owner | None) -> None:

@@ -8,7 +8,9 @@ from hypothesis import strategies as st
 
 from mailfilter.config.loading import parse_config
 from mailfilter.errors import MailfilterError
+from mailfilter.sorting.ownership import daemon_owner, prepare_state
 from mailfilter.sorting.users import NoMailbox, NoSuchUser, Users
+from tests.support.programs import require_root
 
 TEMPLATE = '[users]\nmailbox = "mail/{domain}/{local}/Maildir"\ndelimiters = "+-"\n'
 
@@ -159,3 +161,20 @@ def test_an_address_stays_text_in_a_url(tmp_path):
     found = users.find("a:b?@example.org")
     assert found.user.mailbox == "imaps://a%3Ab%3F%40example.org@imap.example.org"
     assert users.find("a@example.net") is None
+
+
+def test_state_made_by_root_goes_to_the_owner_of_the_mail(tmp_path):
+    require_root()
+    maildir = tmp_path / "mail/ann/Maildir"
+    maildir.mkdir(parents=True)
+    os.chown(maildir, 5000, 5001)
+    text = 'state_dir = "lib/state"\n[users]\nmailbox = "mail/{local}/Maildir"'
+    config = parse_config(text, tmp_path / "mailfilter.toml")
+    assert prepare_state(config, Users(config).find("ann").user) == (5000, 5001)
+    assert config.state_dir.stat().st_uid == 5000
+
+
+def test_a_daemon_user_who_does_not_exist_is_named(tmp_path):
+    config = parse_config('[daemon]\nuser = "no-such-account"', tmp_path / "mailfilter.toml")
+    with pytest.raises(MailfilterError, match="no account named 'no-such-account'"):
+        daemon_owner(config)
