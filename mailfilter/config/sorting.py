@@ -2,10 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
 
-from mailfilter.errors import MailfilterError
+from mailfilter.classifiers.choices import (
+    FEATURES,
+    MATCHING,
+    Language,
+    LearnerName,
+    SegmentationName,
+    SelectionName,
+    WeightingName,
+)
+from mailfilter.errors import MailfilterError, import_extra
 from mailfilter.mailboxes.mailbox import Role
+
+if TYPE_CHECKING:
+    from mailfilter.classifiers.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -66,11 +79,51 @@ class Sorting:
 class Training:
     """How models are made."""
 
-    learner: str = "svm"
+    learner: LearnerName = "svm"
     """The classifier."""
     headers: bool = True
     """Whether headers are features, in fields of their own. If not, only the body counts."""
+    weighting: WeightingName | None = None
+    """What a word is worth in a message. Each learner has its own default."""
+    stop_words: tuple[Language, ...] = ()
+    """Built-in lists of words to ignore."""
+    stop_word_files: tuple[Path, ...] = ()
+    """Text files of more words to ignore."""
+    selection: SelectionName | None = None
+    """Keep only the words that rank best by this measure."""
+    features: int | None = None
+    """How many words `selection` keeps, if not 10,000."""
+    segmentation: SegmentationName = "ngrams"
+    """How Chinese is cut into words."""
+    word_list: Path | None = None
+    """A text file of the words for forward, backward or bidirectional maximum matching."""
     site_mailboxes: tuple[str, ...] = ()
     """Mailboxes whose mail teaches the site's spam model, which protects users with little Junk."""
     remember_spam_days: int = 180
     """How long spam goes on teaching after the server has expired it from Junk."""
+
+    def __post_init__(self) -> None:
+        if self.features is not None and self.selection is None:
+            raise MailfilterError("a number of features needs a selection, such as chi-square")
+        if self.features is not None and self.features < 1:
+            raise MailfilterError(f"the number of features is at least 1, not {self.features}")
+        if self.word_list and self.segmentation not in MATCHING:
+            raise MailfilterError(f"a word list needs a segmentation: {', '.join(MATCHING)}")
+
+    def recipe(self) -> "Recipe":
+        """These choices as a model stores them, with the word lists read from their files."""
+        from mailfilter.classifiers.recipe import Recipe  # Only training needs these.
+        from mailfilter.config import word_lists
+
+        if self.segmentation == "jieba":
+            import_extra("rjieba", "jieba")  # Now, and not at the first Chinese message.
+        return Recipe(
+            self.learner,
+            self.headers,
+            self.weighting,
+            word_lists.stop_words(self.stop_words, self.stop_word_files),
+            self.selection,
+            self.features or FEATURES,
+            self.segmentation,
+            word_lists.word_list(self.word_list) if self.word_list else "",
+        )
