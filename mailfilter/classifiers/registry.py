@@ -19,12 +19,12 @@ class _Learner(NamedTuple):
 
 LEARNERS = {
     "svm": _Learner("default"),
-    "bernoulli": _Learner("classic"),
-    "multinomial": _Learner("classic"),
-    "tfidf-bayes": _Learner("classic"),
-    "poisson": _Learner("classic"),
-    "perceptron": _Learner("classic"),
-    "averaged-perceptron": _Learner("classic"),
+    "bernoulli": _Learner("classic", "classic"),
+    "multinomial": _Learner("classic", "classic"),
+    "tfidf-bayes": _Learner("classic", "classic"),
+    "poisson": _Learner("classic", "classic"),
+    "perceptron": _Learner("classic", "classic"),
+    "averaged-perceptron": _Learner("classic", "classic"),
     "maxent": _Learner("maxent", "maxent", needs_text=True),
 }
 
@@ -45,13 +45,29 @@ def needs_text(recipe: Recipe) -> bool:
     return _learner(recipe).needs_text
 
 
+def _is_narrowed(recipe: Recipe) -> bool:
+    # A learner that reads the text gets its segmentation in the same way.
+    segmented = needs_text(recipe) and recipe.segmentation != "ngrams"
+    return bool(recipe.stop_words or recipe.selection or segmented)
+
+
 def fit(recipe: Recipe, examples: Examples) -> Scorer:
-    """Learn from the examples."""
-    scorer: Scorer = _module(_learner(recipe).fitter).fit(recipe, examples)
+    """Learn from the examples, less the words that the recipe leaves out."""
+    learn = _module(_learner(recipe).fitter).fit
+    scorer: Scorer = (
+        _module("narrowing").fit(recipe, examples, learn, needs_text(recipe))
+        if _is_narrowed(recipe)
+        else learn(recipe, examples)
+    )
     return scorer
 
 
 def restore(recipe: Recipe, meta: Any, arrays: Arrays) -> Scorer:
     """Undo `Scorer.stored`."""
-    scorer: Scorer = _module(_learner(recipe).restorer).restore(meta, arrays)
+    undo = _module(_learner(recipe).restorer).restore
+    scorer: Scorer = (
+        _module("narrowing").restore(recipe, meta, arrays, undo, needs_text(recipe))
+        if _is_narrowed(recipe)
+        else undo(meta, arrays)
+    )
     return scorer
