@@ -1,6 +1,6 @@
 """What every kind of mailbox offers. Listing and reading never change a mailbox."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple, Protocol
@@ -12,6 +12,13 @@ SEEN, ANSWERED, FLAGGED, DELETED, DRAFT, JUNK, NOT_JUNK = (1 << bit for bit in r
 
 DATED = 100_000_000
 """An `Entry.arrived` below this (it is in 1973) is no time, only a place in the order."""
+
+_KEYWORDS = {"junk": JUNK, "notjunk": NOT_JUNK, "nonjunk": NOT_JUNK}
+
+
+def keyword_flags(keywords: Iterable[str]) -> int:
+    """The bits for `$Junk` and `$NotJunk`, in any client's spelling."""
+    return sum({_KEYWORDS.get(keyword.lstrip("$").lower(), 0) for keyword in keywords})
 
 
 class Role(StrEnum):

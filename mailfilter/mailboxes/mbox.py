@@ -1,0 +1,190 @@
+"""One mbox folder, plain or compressed. It has no names for its messages, so keys are checksums."""
+
+import os
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import IO, Self
+
+from mailfilter.errors import MailfilterError
+from mailfilter.mailboxes import mbox_writer
+from mailfilter.mailboxes.compression import MAGIC, expand
+from mailfilter.mailboxes.files import Place, unless_gone
+from mailfilter.mailboxes.mailbox import (
+    ANSWERED,
+    DELETED,
+    DRAFT,
+    FLAGGED,
+    SEEN,
+    Entry,
+    keyword_flags,
+)
+from mailfilter.mailboxes.mbox_format import (
+    HEAD_BYTES,
+    MAX_LINE,
+    WINDOW,
+    Span,
+    date_of,
+    head_end,
+    is_mbox,
+    read_span,
+    spans,
+    unwrap,
+)
+from mailfilter.mailboxes.stored import StoredFolder
+
+# A compressed mbox may grow to the larger of these. Mail shrinks about fivefold; a bomb, far more.
+MAX_EXPANDED_BYTES = 256 << 20
+MAX_EXPANSION = 100
+
+# The headers in which mail programs keep what they know about a stored message.
+_BOOKKEEPING = re.compile(
+    rb"\n(Status|X-(?:Status|Keywords|UID|IMAPbase|Mozilla-(?:Status2?|Keys))|Content-Length|Lines)"
+    rb":([^\n]*+(?:\n[ \t][^\n]*+)*+)"
+)
+_LETTERS = {b"R": SEEN, b"A": ANSWERED, b"F": FLAGGED, b"D": DELETED, b"T": DRAFT}
+_MOZILLA_BITS = {1: SEEN, 2: ANSWERED, 4: FLAGGED, 8: DELETED, 0x200000: DELETED}
+_HEX = re.compile(rb"\s*[0-9a-fA-F]{1,8}\s*")
+
+
+def _flags(name: bytes, value: bytes) -> int:
+    if name in (b"Status", b"X-Status") and (letters := value.strip()).isupper():
+        return 0 if letters.strip(b"ROAFDTU") else sum(v for k, v in _LETTERS.items() if k in value)
+    if name.startswith(b"X-Mozilla-Status") and _HEX.fullmatch(value):
+        bits = int(value, 16)
+        return sum({flag for bit, flag in _MOZILLA_BITS.items() if bits & bit})
+    if name in (b"X-Keywords", b"X-Mozilla-Keys"):
+        return keyword_flags(value.decode(errors="replace").replace(",", " ").split())
+    return 0
+
+
+def _describe(descriptor: int, span: Span, place: str) -> tuple[Entry, int]:
+    """A message's entry, and a checksum that shows whether it is still where it was."""
+    start, end = span
+    data = os.pread(descriptor, min(end - start, 2 * HEAD_BYTES), start)
+    head, body = head_end(data)
+    pieces = _BOOKKEEPING.split(data[data.find(b"\n") : head])
+    flags = 0
+    for name, value in zip(pieces[1::3], pieces[2::3], strict=True):
+        flags |= _flags(name, value)
+    # The blank lines at the end come and go as mail is appended.
+    tail = data[-4:] if len(data) == end - start else os.pread(descriptor, 4, end - 4)
+    end = max(end - len(tail) + len(tail.rstrip(b"\r\n")), start + body)
+    checksum = zlib.crc32(memoryview(data)[body : end - start])
+    for at in range(start + len(data), end, WINDOW):
+        checksum = zlib.crc32(os.pread(descriptor, min(WINDOW, end - at), at), checksum)
+    key = f"{zlib.crc32(b''.join(pieces[::3])):08x}{checksum:08x}{end - start - body:x}"
+    return Entry(key, place, flags, date_of(data)), zlib.crc32(data[:MAX_LINE])
+
+
+class MboxFolder(StoredFolder):
+    FORMAT = "mbox"
+
+    def __init__(self, place: Place) -> None:
+        super().__init__(place)
+        self._expanded: IO[bytes] | None = None
+        self._found: dict[str, tuple[Span, int]] | None = None
+
+    def opened(self) -> AbstractContextManager[int]:
+        """The mbox, or a nameless temporary file with its uncompressed content."""
+        if self._expanded is None and self._is_compressed():
+            self._expanded = self._expand()
+        return nullcontext(self._expanded.fileno()) if self._expanded else self.place.opened()
+
+    def entries(self) -> list[Entry]:
+        self._found, entries = {}, []
+        with unless_gone(), self.opened() as descriptor:
+            for entry, span, checksum in self._listing(descriptor):
+                entries.append(entry)
+                self._found[entry.key] = span, checksum
+        return entries
+
+    def read(self, entries: Sequence[Entry], limit: int | None) -> Iterator[bytes | None]:
+        done = 0
+        with unless_gone(), self.opened() as descriptor:
+            may_list_again = True
+            for entry in entries:
+                stored = self._stored(descriptor, entry, limit)
+                if stored is None and may_list_again:  # A mail client has rewritten the file.
+                    may_list_again = False
+                    self.entries()
+                    stored = self._stored(descriptor, entry, limit)
+                done += 1
+                yield None if stored is None else unwrap(stored, limit)
+        yield from [None] * (len(entries) - done)
+
+    def refusal(self) -> str | None:
+        path = self.place.path
+        if os.path.exists(path + ".msf"):
+            return "Thunderbird locks nothing and keeps its own index; sort over IMAP instead"
+        if self._is_compressed():
+            return "it is compressed"
+        if not os.access(os.path.dirname(os.path.abspath(path)), os.W_OK):
+            return "an mbox can be rewritten safely only in a directory that we may write to"
+        return super().refusal()
+
+    def move(self, moves: Sequence[tuple[Entry, Self]]) -> list[bool]:
+        with mbox_writer.locked(self.place.path) as source:
+            # Of two copies, one may be a deleted original, which must not go in the other's place.
+            present: dict[tuple[str, int], list[Span]] = {}
+            for entry, span, _ in self._listing(source.descriptor):
+                present.setdefault((entry.key, entry.flags & DELETED), []).append(span)
+            leaving: dict[str, list[Span]] = {}
+            moved = []
+            for entry, target in moves:
+                copies = present.get((entry.key, entry.flags & DELETED))
+                moved.append(bool(copies))
+                if copies:
+                    leaving.setdefault(target.place.path, []).append(copies.pop(0))
+            mbox_writer.transfer(source, leaving)
+        return moved
+
+    def close(self) -> None:
+        if self._expanded:
+            self._expanded.close()
+            self._expanded = None
+
+    def _listing(self, descriptor: int) -> Iterator[tuple[Entry, Span, int]]:
+        path = self.place.path
+        start = os.pread(descriptor, HEAD_BYTES, 0)
+        if start.strip() and not is_mbox(start):
+            raise MailfilterError(f"{path} is not an mbox: it does not start with a 'From ' line")
+        for number, span in enumerate(spans(descriptor), 1):
+            entry, checksum = _describe(descriptor, span, f"{path}:{number}")
+            yield entry, span, checksum
+
+    def _stored(self, descriptor: int, entry: Entry, limit: int | None) -> bytes | None:
+        if not self._found or entry.key not in self._found:
+            return None
+        span, checksum = self._found[entry.key]
+        stored = read_span(descriptor, span, limit)
+        return stored if zlib.crc32(stored[:MAX_LINE]) == checksum else None
+
+    def _is_compressed(self) -> bool:
+        with self.place.opened() as descriptor:
+            return os.pread(descriptor, 16, 0).startswith(MAGIC)
+
+    def _expand(self) -> IO[bytes]:
+        with self.place.opened() as descriptor:
+            return expanded(descriptor, self.place.path)
+
+
+def expanded(descriptor: int, name: str) -> IO[bytes]:
+    """A nameless temporary file with the content of a compressed one."""
+    import tempfile
+
+    limit = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * os.fstat(descriptor).st_size)
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        for piece in expand(descriptor, name):
+            if file.tell() + len(piece) > limit:
+                raise MailfilterError(
+                    f"{name} expands to over {limit >> 20} MB: if it is mail, decompress it first"
+                )
+            file.write(piece)
+        file.flush()
+    except BaseException:
+        file.close()
+        raise
+    return file
