@@ -1,7 +1,7 @@
 """Naive Bayes and the perceptron, over one bag of words for each message."""
 
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,14 +10,18 @@ from mailfilter.arrayfile import Arrays
 from mailfilter.classifiers import linear
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Batch, Evidence, Examples
-from mailfilter.features.bags import bagged, class_totals, narrow_matrix, vocabulary
-from mailfilter.features.counts import Counts, Field
+from mailfilter.features.bags import bagged, class_totals, filtered, narrow_matrix, vocabulary
+from mailfilter.features.counts import FIELDS, Counts, Field
 from mailfilter.features.weighting import Floats, Weighting, rarity
 from mailfilter.learners import bayes, perceptron
+from mailfilter.learners.calibration import IMPOSSIBLE
 
-TFIDF = Weighting("log", normalised=True), True
-_COUNTS = Weighting("count"), False
-_WEIGHTINGS = {"bernoulli": (Weighting("binary"), False), "tfidf-bayes": TFIDF}
+ENOUGH_WORDS = 5000
+"""Once this many words have been seen in two messages, Bayes leaves out those seen in only one.
+They are most of the vocabulary, and the smoothing that each one gets swamps small classes."""
+
+_TFIDF_LENGTH = 10.0  # That of 100 words counted once each. At 1, smoothing outweighs the data.
+_OWN_WEIGHTING = {"bernoulli": "binary", "tfidf-bayes": "tfidf"}
 _BAYES = {
     "bernoulli": bayes.bernoulli,
     "multinomial": bayes.multinomial,
@@ -28,17 +32,12 @@ _BAYES = {
 
 @dataclass(frozen=True)
 class ClassicScorer:
-    """A perceptron's score is its unit's net input less its threshold.
-
-    For Bayes it is the inverse hyperbolic sine of the log odds: the same order, on a scale where a
-    few long messages, with log odds in the thousands, can't upset calibration.
-    """
+    """Bayes scores by log probability; a perceptron's unit by net input less threshold."""
 
     words: linear.LinearScorer
     """It has a column for each class that had examples."""
     taught: NDArray[np.bool_]
     """[class]: whether it had."""
-    is_bayes: bool
 
     def _widened(self, scores: Floats, others: Floats | float) -> Floats:
         wide = np.empty((*scores.shape[:-1], len(self.taught)), np.float32)
@@ -48,9 +47,7 @@ class ClassicScorer:
 
     def scores(self, batch: Batch) -> Floats:
         scores = self.words.scores(Batch(bagged(batch.counts)))
-        if self.is_bayes:
-            scores = np.arcsinh(bayes.log_odds(scores), dtype=np.float32)
-        return self._widened(scores, scores.min(axis=1, keepdims=True, initial=0) - 1)
+        return self._widened(scores, scores.min(axis=1, keepdims=True, initial=0) + IMPOSSIBLE)
 
     def evidence(self, batch: Batch, words: dict[int, tuple[Field, str]]) -> list[Evidence]:
         found = self.words.evidence(Batch(bagged(batch.counts)), words)
@@ -58,32 +55,35 @@ class ClassicScorer:
 
     def stored(self) -> tuple[Any, Arrays]:
         meta, arrays = self.words.stored()
-        return {"words": meta, "taught": self.taught.tolist(), "bayes": self.is_bayes}, arrays
+        return {"words": meta, "taught": self.taught.tolist()}, arrays
 
 
-class Vectors(NamedTuple):
-    """Training documents as a CSR matrix with a column for each word that they hold."""
+def weighting_of(recipe: Recipe) -> tuple[Weighting, bool]:
+    """How the recipe weighs a bag of words, and whether their rarity counts."""
+    name = recipe.weighting or _OWN_WEIGHTING.get(recipe.learner, "counts")
+    length = _TFIDF_LENGTH if name == "tfidf" else 1.0
+    return replace(recipe, weighting=name).weighted(Weighting(fields=(length,) * FIELDS))
 
-    matrix: Any
-    ids: NDArray[np.intp]
-    rarities: Floats | None
 
-
-def vectors(counts: Counts, weighting: Weighting, rare: bool) -> Vectors:
-    """Weigh the documents' words, by their rarity among these documents if `rare`."""
-    counts = bagged(counts)
+def _vectors(recipe: Recipe, counts: Counts) -> tuple[Any, NDArray[np.intp], Floats | None]:
+    """A CSR matrix with a column for each word that is learned, their ids and their rarities."""
     ids, places = vocabulary(counts)
-    rarities = rarity(np.bincount(places), len(counts)) if rare else None
+    frequencies = np.bincount(places)
+    repeated = frequencies > 1
+    if recipe.learner in _BAYES and not recipe.selection and repeated.sum() >= ENOUGH_WORDS:
+        counts, frequencies = filtered(counts, repeated.take(places)), frequencies[repeated]
+        ids, places = vocabulary(counts)
+    weighting, rare = weighting_of(recipe)
+    rarities = rarity(frequencies, len(counts)) if rare else None
     values = weighting.values(counts, None if rarities is None else rarities.take(places))
-    return Vectors(narrow_matrix(counts, places, values), ids, rarities)
+    return narrow_matrix(counts, places, values), ids, rarities
 
 
 def fit(recipe: Recipe, examples: Examples) -> ClassicScorer:
     """Learn from the examples."""
     if not examples.weights.all():
         examples = examples.take(np.flatnonzero(examples.weights))
-    weighting, rare = recipe.weighted(*_WEIGHTINGS.get(recipe.learner, _COUNTS))
-    matrix, ids, rarities = vectors(examples.batch.counts, weighting, rare)
+    matrix, ids, rarities = _vectors(recipe, bagged(examples.batch.counts))
     classes, labels = np.unique(examples.labels, return_inverse=True)
     if recipe.learner in _BAYES:
         totals = class_totals(matrix, labels, examples.weights, len(classes))
@@ -100,13 +100,12 @@ def fit(recipe: Recipe, examples: Examples) -> ClassicScorer:
         weights, bias = perceptron.train(matrix[order], signs, examples.weights[order], averaged)
         bias = -bias
     return ClassicScorer(
-        linear.linear_scorer(weighting, ids, weights, bias, rarities, compact=True),
+        linear.linear_scorer(weighting_of(recipe)[0], ids, weights, bias, rarities, compact=True),
         np.isin(np.arange(len(examples.classes)), classes),
-        recipe.learner in _BAYES,
     )
 
 
 def restore(meta: Any, arrays: Arrays) -> ClassicScorer:
     """Undo `stored`."""
     words = linear.restore(meta["words"], arrays)
-    return ClassicScorer(words, np.array(meta["taught"]), meta["bayes"])
+    return ClassicScorer(words, np.array(meta["taught"]))

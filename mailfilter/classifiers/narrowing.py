@@ -25,7 +25,9 @@ _KEPT = "kept words"
 
 
 @dataclass(frozen=True)
-class _Sieve:
+class Sieve:
+    """Takes from messages the words that are not kept."""
+
     recipe: Recipe
     rewrites: bool
     """Whether the learner reads the documents, whose text must then be cut down too."""
@@ -56,7 +58,7 @@ class NarrowedScorer:
     """Another scorer, which is shown only the words that were kept."""
 
     inner: Scorer
-    sieve: _Sieve
+    sieve: Sieve
 
     def scores(self, batch: Batch) -> Floats:
         return self.inner.scores(self.sieve(batch))
@@ -69,17 +71,22 @@ class NarrowedScorer:
         return meta, {**arrays, _KEPT: self.sieve.bits}
 
 
-def fit(
-    recipe: Recipe, examples: Examples, learn: Callable[[Recipe, Examples], Scorer], text: bool
-) -> NarrowedScorer:
-    """Choose the words by these examples alone, and `learn` from them. It may need their `text`."""
+def choose(recipe: Recipe, examples: Examples, text: bool) -> Sieve:
+    """Choose the words by these examples alone, for a learner that may need their `text`."""
     kept = np.ones(1 << ID_BITS, bool)
     kept[stop_ids(recipe.stop_words)] = False
     if recipe.selection:
         counts = filtered(examples.batch.counts, kept[examples.batch.counts.ids])
         kept[:] = False
         kept[select(counts, examples.labels, recipe.selection, recipe.features)] = True
-    sieve = _Sieve(recipe, text, np.packbits(kept, bitorder="little"))
+    return Sieve(recipe, text, np.packbits(kept, bitorder="little"))
+
+
+def fit(
+    recipe: Recipe, examples: Examples, learn: Callable[[Recipe, Examples], Scorer], text: bool
+) -> NarrowedScorer:
+    """`learn` from the words that `choose` keeps."""
+    sieve = choose(recipe, examples, text)
     return NarrowedScorer(learn(recipe, replace(examples, batch=sieve(examples.batch))), sieve)
 
 
@@ -88,4 +95,4 @@ def restore(
 ) -> NarrowedScorer:
     """Undo `stored`, given what will `undo` the inner scorer's."""
     inner = undo(meta, {name: array for name, array in arrays.items() if name != _KEPT})
-    return NarrowedScorer(inner, _Sieve(recipe, text, arrays[_KEPT]))
+    return NarrowedScorer(inner, Sieve(recipe, text, arrays[_KEPT]))

@@ -61,7 +61,7 @@ def mutual_information(having: Table, sizes: Table) -> Table:
 def odds_ratio(having: Table, sizes: Table) -> Table:
     """The log of the word's odds in a class over its odds elsewhere, for the best class."""
     elsewhere = having.sum(axis=1, keepdims=True) - having
-    # Each cell gains one document, shared out as the classes are, so that no odds are 0 or infinite.
+    # Each cell gains one document, shared out as the classes are, to keep the odds finite.
     inside = sizes / sizes.sum()
     outside = np.maximum(1 - inside, 1e-9)
     odds = (having + inside) / (sizes - having + inside)

@@ -49,18 +49,3 @@ def poisson(totals: Table, sizes: Table) -> tuple[Table, Table]:
     """Each word occurs at its own rate per document, so a document's length is evidence too."""
     rates = (totals + SMOOTHING) / (sizes + SMOOTHING)
     return np.log(rates), _priors(sizes) - _sums(rates)
-
-
-def log_odds(scores: Table) -> Table:
-    """From [document, class] log probabilities, the log odds of each class against the rest."""
-    if scores.shape[1] < 2:
-        return np.zeros_like(scores)
-    rows, best = np.arange(len(scores)), scores.argmax(axis=1)
-    others = scores.copy()
-    others[rows, best] = -np.inf
-    rest = np.logaddexp.reduce(others, axis=1)
-    everything = np.logaddexp(rest, scores[rows, best])[:, None]
-    # Any class but the best has at most half of the probability, so this loses no precision.
-    odds: Table = others - everything - np.log1p(-np.exp(others - everything))
-    odds[rows, best] = scores[rows, best] - rest
-    return odds
