@@ -103,6 +103,8 @@ def _recipient(
     if address is None and config.users.system and os.geteuid() != 0:
         with suppress(KeyError):
             address = pwd.getpwuid(os.geteuid()).pw_name
+        # An account that asks for itself is a user, however low its uid.
+        users = Users(replace(config, users=replace(config.users, first_uid=1)))
     if address is None:
         if arguments.model and not needs_mailbox:
             return Recipient(personal_user(config, ""))

@@ -89,14 +89,19 @@ def create_state_dir(config: Config) -> None:
         os.chown(config.state_dir, *owner)
 
 
+def groups_of(owner: Owner) -> list[int]:
+    """The groups that the account would have at a login."""
+    try:
+        return os.getgrouplist(pwd.getpwuid(owner.uid).pw_name, owner.gid)
+    except KeyError:
+        return []
+
+
 def become(owner: Owner | None) -> None:
     """Give up root for good. Call it in a child process, once its imports are done."""
     if owner is None:
         return
-    try:
-        os.initgroups(pwd.getpwuid(owner.uid).pw_name, owner.gid)
-    except KeyError:
-        os.setgroups([])
+    os.setgroups(groups_of(owner))
     os.setgid(owner.gid)
     os.setuid(owner.uid)
     os.umask(0o777 & ~_ACCOUNT_MODE)
