@@ -21,7 +21,7 @@ ENOUGH_WORDS = 5000
 They are most of the vocabulary, and the smoothing that each one gets swamps small classes."""
 
 _TFIDF_LENGTH = 10.0  # That of 100 words counted once each. At 1, smoothing outweighs the data.
-_OWN_WEIGHTING = {"bernoulli": "binary", "tfidf-bayes": "tfidf"}
+_OWN_WEIGHTING = {"bernoulli": "binary", "multinomial": "counts", "poisson": "counts"}
 _BAYES = {
     "bernoulli": bayes.bernoulli,
     "multinomial": bayes.multinomial,
@@ -60,7 +60,7 @@ class ClassicScorer:
 
 def weighting_of(recipe: Recipe) -> tuple[Weighting, bool]:
     """How the recipe weighs a bag of words, and whether their rarity counts."""
-    name = recipe.weighting or _OWN_WEIGHTING.get(recipe.learner, "counts")
+    name = recipe.weighting or _OWN_WEIGHTING.get(recipe.learner, "tfidf")
     length = _TFIDF_LENGTH if name == "tfidf" else 1.0
     return replace(recipe, weighting=name).weighted(Weighting(fields=(length,) * FIELDS))
 

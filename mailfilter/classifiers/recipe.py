@@ -64,6 +64,12 @@ class Recipe:
             headers=self.headers, segmentation=self.segmentation, word_list=self.word_list
         )
 
+    def settings(self) -> dict[str, Any]:
+        """All but the learner, to record beside results. Word lists are given by their sizes."""
+        found = {name: value for name, value in vars(self).items() if name != "learner"}
+        sizes = {name: len(found[name].split()) for name in ("stop_words", "word_list")}
+        return found | sizes | {"features": self.features if self.selection else None}
+
     def weighted(self, own: Weighting, rare: bool = True) -> tuple[Weighting, bool]:
         """The weighting to use in place of a learner's `own`, and whether rarity counts."""
         if self.weighting is None:

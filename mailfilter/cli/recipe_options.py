@@ -70,3 +70,11 @@ def chosen_training(arguments: Namespace, config: Config) -> Training:
 def chosen_recipe(arguments: Namespace, config: Config) -> Recipe:
     """The recipe that the flags and the configuration give."""
     return chosen_training(arguments, config).recipe()
+
+
+def chosen_recipes(arguments: Namespace, config: Config, default: str) -> list[Recipe]:
+    """One for each `--learner`, where that can be repeated."""
+    shared = replace(chosen_training(arguments, config), learner="svm").recipe()
+    return [
+        replace(shared, learner=name) for name in dict.fromkeys(arguments.learners or [default])
+    ]
