@@ -16,8 +16,8 @@ class Imap:
     """A file whose first line is the password or token. `{user}` in its path is the login name.
     With neither this nor `password_command`, the host is looked up in `~/.netrc`."""
     password_command: str | None = None
-    """A shell command that prints the password or token. It runs for every new connection that
-    needs a fresh one, and finds the login name in `$MAILFILTER_USER`."""
+    """A shell command that prints the password or token. It finds the login name in
+    `$MAILFILTER_USER`, and runs again when the server stops accepting what it gave."""
     auth: Literal["password", "xoauth2"] = "password"
     """With `xoauth2`, the file or command gives an OAuth 2 access token."""
     master_user: str | None = None

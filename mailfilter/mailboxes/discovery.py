@@ -159,10 +159,9 @@ def _folders_in(directory: Directory, has_maildirs: bool) -> Iterator[Found]:
     if has_maildirs or not (levels or directory.is_leaf):
         # Beside folders, a README or a note is not mail.
         messages = [name for name in messages if name[0].isdigit() or name.endswith(".eml")]
+    is_mh = SEQUENCES in directory.files
     could_hold_mail = bool(levels) and not (mboxes or directory.path.endswith(_HOLDERS))
     if messages or (
-        could_hold_mail
-        and (is_foreign or not has_maildirs)
-        and (directory.is_leaf or SEQUENCES in directory.files)
+        could_hold_mail and (is_foreign or not has_maildirs) and (directory.is_leaf or is_mh)
     ):
-        yield Found(joined(levels), LooseFolder(place, messages), is_foreign)
+        yield Found(joined(levels), LooseFolder(place, messages, is_mh), is_foreign)

@@ -111,7 +111,7 @@ def read_files(
                 error.filename = directory.below(name).path
                 result = None if error.errno in _GONE else error
             except MailfilterError as error:
-                result = MailfilterError(f"{directory.path}/{error}")
+                result = MailfilterError(os.path.join(directory.path, str(error)))
             done += 1
             yield result
     yield from [None] * (len(names) - done)

@@ -11,6 +11,7 @@ from mailfilter.mailboxes.files import Place
 from mailfilter.mailboxes.loose import LooseFolder, share_order
 from mailfilter.mailboxes.mailbox import INBOX, Entry, Folder, Role
 from mailfilter.mailboxes.maildir import KEYWORDS, PARTS
+from mailfilter.mailboxes.names import distinct
 from mailfilter.mailboxes.roles import role_of
 from mailfilter.mailboxes.stored import StoredFolder
 
@@ -21,6 +22,8 @@ _COARSE_TICK = 2_000_000_000
 
 class LocalMailbox:
     """Implements `Mailbox`. `folders` looks at the disk afresh each time."""
+
+    max_readers: int | None = None
 
     def __init__(self, root: Place, inbox: Place | None, roles: Mapping[str, Role]) -> None:
         self._root = root
@@ -39,10 +42,8 @@ class LocalMailbox:
         if not found:
             raise MailfilterError(f"{self._root.root} holds no mail folders: is its disk mounted?")
         self._stored, folders = {}, []
-        for wanted, stored, is_foreign in found:
-            name, copies = wanted, 1
-            while name in self._stored:  # Two spellings on disk, such as `Work` and `Work.mbox`.
-                name = f"{wanted} ({(copies := copies + 1)})"
+        names = distinct([each.name for each in found])
+        for name, (wanted, stored, is_foreign) in zip(names, found, strict=True):
             self._stored[name] = stored
             role = role_of(wanted, self._roles)
             if is_foreign and role is not Role.INBOX and wanted not in self._roles:

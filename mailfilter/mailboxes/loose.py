@@ -2,6 +2,7 @@
 
 import os
 import re
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Self
@@ -22,9 +23,10 @@ class LooseFolder(StoredFolder):
 
     FORMAT = "a directory of message files"
 
-    def __init__(self, place: Place, names: list[str]) -> None:
+    def __init__(self, place: Place, names: list[str], is_mh: bool) -> None:
         super().__init__(place)
         self.names = names
+        self.is_mh = is_mh
         self._order: dict[str, int] = {}
 
     def entries(self) -> list[Entry]:
@@ -82,8 +84,6 @@ class LooseFolder(StoredFolder):
         text = re.sub(r"\n[ \t]", " ", small_text(self.place.below(SEQUENCES)))
         if not text:
             return {}
-        from bisect import bisect_left, bisect_right
-
         names = sorted(filter(_is_mh, self.names), key=int)
         sequences: dict[str, set[str]] = {}
         for line in filter(str.strip, text.splitlines()):
@@ -100,11 +100,15 @@ def share_order(folders: Sequence[LooseFolder]) -> None:
 
     Numbers that start again in each folder, as MH's do, say nothing about the order between them.
     """
+    if any(folder.is_mh for folder in folders):
+        return
     numbers = [list(map(int, _NUMBERED.findall("\n".join(folder.names)))) for folder in folders]
     distinct = sorted({number for some in numbers for number in some})
     total = sum(len(folder.names) for folder in folders)
+    if not distinct or sum(map(len, numbers)) != total:
+        return
     # A few repeats are copies of one message in two folders.
-    if sum(map(len, numbers)) != total or len(distinct) <= 0.9 * total:
+    if total - len(distinct) > 0.1 * (total - max(map(len, numbers))):
         return
     place = {number: rank for rank, number in enumerate(distinct, 1)}
     small = distinct[-1] + 1 < DATED

@@ -57,6 +57,9 @@ class Entry(NamedTuple):
 class Mailbox(Protocol):
     """A user's folders. Failures raise `MailfilterError` or `OSError`."""
 
+    max_readers: int | None
+    """How many processes may `read` at once, if there is a limit."""
+
     def folders(self) -> list[Folder]:
         """Every folder, the empty ones too."""
 

@@ -21,6 +21,7 @@ from mailfilter.mailboxes.mailbox import (
     Entry,
     keyword_flags,
 )
+from mailfilter.mailboxes.maildir_writer import create
 from mailfilter.mailboxes.stored import StoredFolder
 
 PARTS = ("new", "cur")  # In this order, a message that a client takes up meanwhile is still seen.
@@ -83,6 +84,9 @@ class MaildirFolder(StoredFolder):
         now = {entry.key: entry.place for entry in self.entries()}  # Flags may have changed.
         moved = [False] * len(moves)
         for target in dict.fromkeys(target for _, target in moves):
+            for path in (target.place.path, self.place.path):
+                if not all(os.path.lexists(f"{path}/{part}") for part in PARTS):
+                    create(path)  # Backups tend to leave out empty directories.
             with ExitStack() as stack:
                 there, here = (
                     {part: stack.enter_context(folder.place.below(part).opened()) for part in PARTS}

@@ -56,6 +56,18 @@ def joined(levels: list[str]) -> str:
     return "/".join(levels)
 
 
+def distinct(names: list[str]) -> list[str]:
+    """Where two spellings on disk or on a server give one name, the second is `Work (2)`."""
+    taken: dict[str, None] = {}
+    for wanted in names:
+        name, copies = wanted, 1
+        while name in taken:
+            copies += 1
+            name = f"{wanted} ({copies})"
+        taken[name] = None
+    return list(taken)
+
+
 def natural_order(names: list[str]) -> list[str]:
     """File names sorted as people count: 9 before 10."""
     names = sorted(names)

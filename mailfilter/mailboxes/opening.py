@@ -29,5 +29,7 @@ def open_mailbox(
         raise MailfilterError(f"cannot open the mailbox {path}: {error.strerror}") from error
     if not (stat.S_ISDIR(mode) or stat.S_ISREG(mode)):
         raise MailfilterError(f"{path} is not a mailbox: it is neither a directory nor a file")
+    if inbox and not os.path.isdir(os.path.dirname(os.path.abspath(inbox))):
+        raise MailfilterError(f"cannot open the inbox {inbox}: its directory does not exist")
     elsewhere = Place(os.fspath(inbox), confined=confined) if inbox else None
     return LocalMailbox(Place(path, confined=confined), elsewhere, roles or {})

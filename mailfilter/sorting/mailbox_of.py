@@ -10,6 +10,10 @@ from mailfilter.sorting.users import USERS_FOLDER, User
 def mailbox_of(config: Config, user: User) -> Mailbox:
     """Open it. In the mailboxes of a site's users, symlinks are not followed."""
     if is_url(user.mailbox):
-        raise NotImplementedError
+        # TLS and IMAP are slow to import, and most sites need neither.
+        from mailfilter.mailboxes.imap import ImapMailbox
+        from mailfilter.sorting.imap_account import account_of
+
+        return ImapMailbox(account_of(config.imap, user), user.sorting.roles)
     confined = user.state_dir.parent.name == USERS_FOLDER
     return open_mailbox(user.mailbox, user.inbox, user.sorting.roles, confined=confined)
