@@ -1,4 +1,4 @@
-"""Naive Bayes and the perceptron, over one bag of words for each message."""
+"""Naive Bayes, the perceptron and the plain SVM, over one bag of words for each message."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +13,7 @@ from mailfilter.classifiers.scorer import Batch, Evidence, Examples
 from mailfilter.features.bags import bagged, class_totals, filtered, narrow_matrix, vocabulary
 from mailfilter.features.counts import FIELDS, Counts, Field
 from mailfilter.features.weighting import Floats, Weighting, rarity
-from mailfilter.learners import bayes, perceptron
+from mailfilter.learners import bayes, perceptron, svm
 from mailfilter.learners.calibration import IMPOSSIBLE
 
 ENOUGH_WORDS = 5000
@@ -21,6 +21,7 @@ ENOUGH_WORDS = 5000
 They are most of the vocabulary, and the smoothing that each one gets swamps small classes."""
 
 _TFIDF_LENGTH = 10.0  # That of 100 words counted once each. At 1, smoothing outweighs the data.
+_SVM_COST = 2.0
 _OWN_WEIGHTING = {"bernoulli": "binary", "multinomial": "counts", "poisson": "counts"}
 _BAYES = {
     "bernoulli": bayes.bernoulli,
@@ -29,10 +30,12 @@ _BAYES = {
     "poisson": bayes.poisson,
 }
 
+_Solution = tuple[NDArray[Any], NDArray[Any]]  # [word, class] weights, and each class's bias.
+
 
 @dataclass(frozen=True)
 class ClassicScorer:
-    """Bayes scores by log probability; a perceptron's unit by net input less threshold."""
+    """Bayes scores by log probability, and the others by net input less threshold."""
 
     words: linear.LinearScorer
     """It has a column for each class that had examples."""
@@ -55,12 +58,14 @@ class ClassicScorer:
 
     def stored(self) -> tuple[Any, Arrays]:
         meta, arrays = self.words.stored()
-        return {"words": meta, "taught": self.taught.tolist()}, arrays
+        return {"bag": meta, "taught": self.taught.tolist()}, arrays
 
 
 def weighting_of(recipe: Recipe) -> tuple[Weighting, bool]:
     """How the recipe weighs a bag of words, and whether their rarity counts."""
     name = recipe.weighting or _OWN_WEIGHTING.get(recipe.learner, "tfidf")
+    if recipe.learner == "svm":
+        return recipe.weighted(Weighting(normalised=True))
     length = _TFIDF_LENGTH if name == "tfidf" else 1.0
     return replace(recipe, weighting=name).weighted(Weighting(fields=(length,) * FIELDS))
 
@@ -79,26 +84,40 @@ def _vectors(recipe: Recipe, counts: Counts) -> tuple[Any, NDArray[np.intp], Flo
     return narrow_matrix(counts, places, values), ids, rarities
 
 
+def _signs(labels: NDArray[np.intp]) -> Floats:
+    """[example, class]: each class against the rest."""
+    return np.where(labels[:, None] == np.arange(labels.max() + 1), 1, -1).astype(np.float32)
+
+
+def _bayes(name: str, matrix: Any, labels: NDArray[np.intp], worth: Floats) -> _Solution:
+    sizes = np.bincount(labels, worth).astype(np.float32)
+    weights, bias = _BAYES[name](class_totals(matrix, labels, worth, len(sizes)), sizes)
+    # Only differences between classes matter. These are precise, and mean something to people.
+    return weights - weights.mean(axis=1, keepdims=True), bias - bias.mean()
+
+
+def _perceptron(name: str, matrix: Any, labels: NDArray[np.intp], worth: Floats) -> _Solution:
+    # Mail comes in runs of one folder, and the last run would have the last word.
+    order = np.random.default_rng(0).permutation(len(labels))
+    averaged = name == "averaged-perceptron"
+    signs = _signs(labels[order])
+    weights, thresholds = perceptron.train(matrix[order], signs, worth[order], averaged)
+    return weights, -thresholds
+
+
+def _svm(name: str, matrix: Any, labels: NDArray[np.intp], worth: Floats) -> _Solution:
+    columns = [svm.solve(matrix, signs, worth * _SVM_COST)[0] for signs in _signs(labels).T]
+    return np.stack(columns, axis=1), np.zeros(len(columns))
+
+
 def fit(recipe: Recipe, examples: Examples) -> ClassicScorer:
     """Learn from the examples."""
     if not examples.weights.all():
         examples = examples.take(np.flatnonzero(examples.weights))
     matrix, ids, rarities = _vectors(recipe, bagged(examples.batch.counts))
     classes, labels = np.unique(examples.labels, return_inverse=True)
-    if recipe.learner in _BAYES:
-        totals = class_totals(matrix, labels, examples.weights, len(classes))
-        sizes = np.bincount(labels, examples.weights).astype(np.float32)
-        weights, bias = _BAYES[recipe.learner](totals, sizes)
-        # Only differences between classes matter. These are precise, and mean something to people.
-        weights -= weights.mean(axis=1, keepdims=True)
-        bias = bias - bias.mean()
-    else:
-        # Mail comes in runs of one folder, and the last run would have the last word.
-        order = np.random.default_rng(0).permutation(len(labels))
-        signs = np.where(labels[order, None] == np.arange(len(classes)), 1, -1).astype(np.float32)
-        averaged = recipe.learner == "averaged-perceptron"
-        weights, bias = perceptron.train(matrix[order], signs, examples.weights[order], averaged)
-        bias = -bias
+    learn = _bayes if recipe.learner in _BAYES else _svm if recipe.learner == "svm" else _perceptron
+    weights, bias = learn(recipe.learner, matrix, labels, examples.weights)
     return ClassicScorer(
         linear.linear_scorer(weighting_of(recipe)[0], ids, weights, bias, rarities, compact=True),
         np.isin(np.arange(len(examples.classes)), classes),
@@ -107,5 +126,5 @@ def fit(recipe: Recipe, examples: Examples) -> ClassicScorer:
 
 def restore(meta: Any, arrays: Arrays) -> ClassicScorer:
     """Undo `stored`."""
-    words = linear.restore(meta["words"], arrays)
+    words = linear.restore(meta["bag"], arrays)
     return ClassicScorer(words, np.array(meta["taught"]))

@@ -7,6 +7,7 @@ from mailfilter.arrayfile import Arrays
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Examples, Scorer
 from mailfilter.errors import MailfilterError
+from mailfilter.features.counts import Field
 
 
 class _Learner(NamedTuple):
@@ -51,9 +52,23 @@ def _is_narrowed(recipe: Recipe) -> bool:
     return bool(recipe.stop_words or recipe.selection or segmented)
 
 
+def _fitter(recipe: Recipe, examples: Examples) -> str:
+    """The default's views are of mail. On text files, a plain SVM does better without them."""
+    if recipe.learner == "svm" and recipe.headers:
+        has_headers = examples.batch.counts.sizes[:, Field.SUBJECT :].any(axis=1)
+        if 2 * has_headers.sum() < len(has_headers):
+            return "classic"
+    return _learner(recipe).fitter
+
+
+def is_default(recipe: Recipe, examples: Examples) -> bool:
+    """Whether `fit` would do nothing but call `default.fit`."""
+    return _fitter(recipe, examples) == "default" and not _is_narrowed(recipe)
+
+
 def fit(recipe: Recipe, examples: Examples) -> Scorer:
     """Learn from the examples, less the words that the recipe leaves out."""
-    learn = _module(_learner(recipe).fitter).fit
+    learn = _module(_fitter(recipe, examples)).fit
     scorer: Scorer = (
         _module("narrowing").fit(recipe, examples, learn, needs_text(recipe))
         if _is_narrowed(recipe)
@@ -64,7 +79,7 @@ def fit(recipe: Recipe, examples: Examples) -> Scorer:
 
 def restore(recipe: Recipe, meta: Any, arrays: Arrays) -> Scorer:
     """Undo `Scorer.stored`."""
-    undo = _module(_learner(recipe).restorer).restore
+    undo = _module("classic" if "bag" in meta else _learner(recipe).restorer).restore
     scorer: Scorer = (
         _module("narrowing").restore(recipe, meta, arrays, undo, needs_text(recipe))
         if _is_narrowed(recipe)

@@ -102,7 +102,7 @@ class _Chunk(NamedTuple):
 
 
 def _identity(document: Document) -> bytes | None:
-    """What two copies of a message share. A text file is an example of its own, whatever it says."""
+    """What two copies of a message share. A text file is always an example of its own."""
     if not document.named:
         return None
     parts = (document.named.get(b"date", b""), document.thread, document.subject, document.text)
