@@ -9,18 +9,12 @@ from itertools import groupby
 from typing import IO
 
 from mailfilter.errors import MailfilterError, describe
-from mailfilter.mailboxes.compression import MAGIC
-from mailfilter.mailboxes.discovery import discover
+from mailfilter.mailboxes.compression import MAGIC, expanded
 from mailfilter.mailboxes.files import MAX_MESSAGE_BYTES, Place, read_files, read_start
-from mailfilter.mailboxes.loose import LooseFolder
-from mailfilter.mailboxes.maildir import PARTS, MaildirFolder
-from mailfilter.mailboxes.mbox import expanded
 from mailfilter.mailboxes.mbox_format import HEAD_BYTES, Span, is_mbox, read_span, spans, unwrap
-from mailfilter.parallel import parallel_map
 
 Message = tuple[str, bytes | Exception]
 
-_SHARED_SCAN_BYTES = 32 << 20  # Above this, an mbox is worth scanning on all cores.
 _PIECE = 1 << 20
 
 
@@ -55,9 +49,9 @@ class _Spans:
     def read(self, limit: int) -> Iterator[bytes | Exception | None]:
         with nullcontext(self.copy.fileno()) if self.copy else Place(self.name).opened() as file:
             for index in self.items:
-                stored = read_span(file, self.spans[index], limit)
+                stored = read_span(file, span := self.spans[index], limit)
                 if stored.startswith(b"From "):
-                    yield unwrap(stored, limit)
+                    yield unwrap(stored, limit, span[2])
                 else:
                     yield MailfilterError(f"{self.name} was rewritten while we were reading it")
 
@@ -170,6 +164,11 @@ def _starts_as_mbox(path: str) -> bool:
 
 
 def _folders(path: str) -> Iterator[_Run]:
+    # Imported here, so that one message on standard input does not wait for them.
+    from mailfilter.mailboxes.discovery import discover
+    from mailfilter.mailboxes.loose import LooseFolder
+    from mailfilter.mailboxes.maildir import PARTS, MaildirFolder
+
     for found in discover(Place(path.rstrip("/") or path)):
         folder = found.folder
         if isinstance(folder, LooseFolder):
@@ -194,8 +193,7 @@ def _mbox(path: str) -> _Run:
 
 
 def _scanned(name: str, copy: IO[bytes] | None, descriptor: int) -> _Run:
-    is_large = os.fstat(descriptor).st_size > _SHARED_SCAN_BYTES
-    found = spans(descriptor, parallel_map if is_large else map)
+    found = spans(descriptor)
     return _Spans(name, copy, found, range(len(found)))
 
 

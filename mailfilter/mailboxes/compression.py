@@ -1,6 +1,7 @@
 """Compressed mail, known by its first bytes, as Dovecot knows it."""
 
 import io
+import os
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -11,6 +12,10 @@ _LZ4 = b"Dovecot-LZ4\x0d\x2a\x9b\xc5"
 _BZIP2 = tuple(b"BZh%d1AY&SY" % level for level in range(1, 10))
 _STEP = 1 << 16
 _MAX_LZ4_CHUNK = 1 << 20  # Dovecot's own limit.
+
+# A compressed mbox may grow to the larger of these. Mail shrinks about fivefold; a bomb, far more.
+MAX_EXPANDED_BYTES = 256 << 20
+MAX_EXPANSION = 100
 
 MAGIC = (_GZIP, _XZ, _ZSTD, _LZ4, *_BZIP2)
 FIRST_BYTES = frozenset(magic[:2] for magic in MAGIC)
@@ -31,6 +36,26 @@ def expand(descriptor: int, name: str) -> Iterator[bytes]:
                     yield piece
         except Exception as error:  # Each library has its own kinds.
             raise MailfilterError(f"{name}: the compressed data is damaged ({error})") from error
+
+
+def expanded(descriptor: int, name: str) -> IO[bytes]:
+    """A nameless temporary file with the content of a compressed one."""
+    import tempfile
+
+    limit = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * os.fstat(descriptor).st_size)
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    try:
+        for piece in expand(descriptor, name):
+            if file.tell() + len(piece) > limit:
+                raise MailfilterError(
+                    f"{name} expands to over {limit >> 20} MB: if it is mail, decompress it first"
+                )
+            file.write(piece)
+        file.flush()
+    except BaseException:
+        file.close()
+        raise
+    return file
 
 
 def _stream(file: io.BufferedReader, start: bytes) -> Any:

@@ -5,11 +5,12 @@ import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from itertools import chain
 from typing import IO, Self
 
 from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes import mbox_writer
-from mailfilter.mailboxes.compression import MAGIC, expand
+from mailfilter.mailboxes.compression import MAGIC, expanded
 from mailfilter.mailboxes.files import Place, unless_gone
 from mailfilter.mailboxes.mailbox import (
     ANSWERED,
@@ -30,13 +31,12 @@ from mailfilter.mailboxes.mbox_format import (
     is_mbox,
     read_span,
     spans,
+    spread,
     unwrap,
 )
 from mailfilter.mailboxes.stored import StoredFolder
 
-# A compressed mbox may grow to the larger of these. Mail shrinks about fivefold; a bomb, far more.
-MAX_EXPANDED_BYTES = 256 << 20
-MAX_EXPANSION = 100
+_SHARE = 1000  # Messages that one process lists at a time.
 
 # The headers in which mail programs keep what they know about a stored message.
 _BOOKKEEPING = re.compile(
@@ -59,9 +59,9 @@ def _flags(name: bytes, value: bytes) -> int:
     return 0
 
 
-def _describe(descriptor: int, span: Span, place: str) -> tuple[Entry, int]:
-    """A message's entry, and a checksum that shows whether it is still where it was."""
-    start, end = span
+def _describe(descriptor: int, span: Span) -> tuple[str, int, float, int]:
+    """A message's key, flags and date, and a checksum to show that it is still where it was."""
+    start, end, _ = span
     data = os.pread(descriptor, min(end - start, 2 * HEAD_BYTES), start)
     head, body = head_end(data)
     pieces = _BOOKKEEPING.split(data[data.find(b"\n") : head])
@@ -75,7 +75,7 @@ def _describe(descriptor: int, span: Span, place: str) -> tuple[Entry, int]:
     for at in range(start + len(data), end, WINDOW):
         checksum = zlib.crc32(os.pread(descriptor, min(WINDOW, end - at), at), checksum)
     key = f"{zlib.crc32(b''.join(pieces[::3])):08x}{checksum:08x}{end - start - body:x}"
-    return Entry(key, place, flags, date_of(data)), zlib.crc32(data[:MAX_LINE])
+    return key, flags, date_of(data), zlib.crc32(data[:MAX_LINE])
 
 
 class MboxFolder(StoredFolder):
@@ -89,7 +89,8 @@ class MboxFolder(StoredFolder):
     def opened(self) -> AbstractContextManager[int]:
         """The mbox, or a nameless temporary file with its uncompressed content."""
         if self._expanded is None and self._is_compressed():
-            self._expanded = self._expand()
+            with self.place.opened() as descriptor:
+                self._expanded = expanded(descriptor, self.place.path)
         return nullcontext(self._expanded.fileno()) if self._expanded else self.place.opened()
 
     def entries(self) -> list[Entry]:
@@ -105,13 +106,13 @@ class MboxFolder(StoredFolder):
         with unless_gone(), self.opened() as descriptor:
             may_list_again = True
             for entry in entries:
-                stored = self._stored(descriptor, entry, limit)
-                if stored is None and may_list_again:  # A mail client has rewritten the file.
+                message = self._message(descriptor, entry, limit)
+                if message is None and may_list_again:  # A mail client has rewritten the file.
                     may_list_again = False
                     self.entries()
-                    stored = self._stored(descriptor, entry, limit)
+                    message = self._message(descriptor, entry, limit)
                 done += 1
-                yield None if stored is None else unwrap(stored, limit)
+                yield message
         yield from [None] * (len(entries) - done)
 
     def refusal(self) -> str | None:
@@ -127,10 +128,10 @@ class MboxFolder(StoredFolder):
     def move(self, moves: Sequence[tuple[Entry, Self]]) -> list[bool]:
         with mbox_writer.locked(self.place.path) as source:
             # Of two copies, one may be a deleted original, which must not go in the other's place.
-            present: dict[tuple[str, int], list[Span]] = {}
+            present: dict[tuple[str, int], list[mbox_writer.Range]] = {}
             for entry, span, _ in self._listing(source.descriptor):
-                present.setdefault((entry.key, entry.flags & DELETED), []).append(span)
-            leaving: dict[str, list[Span]] = {}
+                present.setdefault((entry.key, entry.flags & DELETED), []).append(span[:2])
+            leaving: dict[str, list[mbox_writer.Range]] = {}
             moved = []
             for entry, target in moves:
                 copies = present.get((entry.key, entry.flags & DELETED))
@@ -150,41 +151,22 @@ class MboxFolder(StoredFolder):
         start = os.pread(descriptor, HEAD_BYTES, 0)
         if start.strip() and not is_mbox(start):
             raise MailfilterError(f"{path} is not an mbox: it does not start with a 'From ' line")
-        for number, span in enumerate(spans(descriptor), 1):
-            entry, checksum = _describe(descriptor, span, f"{path}:{number}")
-            yield entry, span, checksum
+        found = spans(descriptor)
+        shares = spread(
+            lambda first: [_describe(descriptor, span) for span in found[first : first + _SHARE]],
+            range(0, len(found), _SHARE),
+            found[-1][1] if found else 0,
+        )
+        for index, (key, flags, date, checksum) in enumerate(chain.from_iterable(shares)):
+            yield Entry(key, f"{path}:{index + 1}", flags, date), found[index], checksum
 
-    def _stored(self, descriptor: int, entry: Entry, limit: int | None) -> bytes | None:
+    def _message(self, descriptor: int, entry: Entry, limit: int | None) -> bytes | None:
         if not self._found or entry.key not in self._found:
             return None
         span, checksum = self._found[entry.key]
         stored = read_span(descriptor, span, limit)
-        return stored if zlib.crc32(stored[:MAX_LINE]) == checksum else None
+        return unwrap(stored, limit, span[2]) if zlib.crc32(stored[:MAX_LINE]) == checksum else None
 
     def _is_compressed(self) -> bool:
         with self.place.opened() as descriptor:
             return os.pread(descriptor, 16, 0).startswith(MAGIC)
-
-    def _expand(self) -> IO[bytes]:
-        with self.place.opened() as descriptor:
-            return expanded(descriptor, self.place.path)
-
-
-def expanded(descriptor: int, name: str) -> IO[bytes]:
-    """A nameless temporary file with the content of a compressed one."""
-    import tempfile
-
-    limit = max(MAX_EXPANDED_BYTES, MAX_EXPANSION * os.fstat(descriptor).st_size)
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    try:
-        for piece in expand(descriptor, name):
-            if file.tell() + len(piece) > limit:
-                raise MailfilterError(
-                    f"{name} expands to over {limit >> 20} MB: if it is mail, decompress it first"
-                )
-            file.write(piece)
-        file.flush()
-    except BaseException:
-        file.close()
-        raise
-    return file

@@ -8,20 +8,25 @@ Dovecot quotes nothing, and relies on that.
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import pairwise
+from typing import NamedTuple, TypeVar
 
 from mailfilter.mailboxes.files import MAX_MESSAGE_BYTES
+from mailfilter.parallel import parallel_map
 
-Span = tuple[int, int]
-"""From the start of a message's `From ` line to the start of the next one."""
+Task = TypeVar("Task")
+Result = TypeVar("Result")
 
-_Found = list[tuple[int, int]]  # Separators, each with the end that its Content-Length claims.
-_Mapper = Callable[[Callable[[int], _Found], Sequence[int]], Iterable[_Found]]
+Span = tuple[int, int, bool]
+"""The start of a message's `From ` line, the start of the next one, and whether it has quoting."""
 
 HEAD_BYTES = 1 << 16  # How far into a message we look for its headers.
 WINDOW = 2 << 20
+_BLOCK = 120 << 10  # Arrays of this size stay in the cache, and are not mapped afresh each time.
+_SHARED_BYTES = 32 << 20  # Above this, a file is worth the start of a process for each core.
 MAX_LINE = 1024  # No separator is longer.
 
 _MONTHS = b"JanFebMarAprMayJunJulAugSepOctNovDec"
@@ -48,6 +53,7 @@ _FIRST = re.compile(
     rb"(?:\xef\xbb\xbf)?[\r\n]{0,100}(From )(?![ \t]*:)(?:%b|[^\n]{0,400}\n%b)"
     % (_DATED, _MAIL_HEADER)
 )
+_FROM_LINE = re.compile(rb"\nFrom ")
 _DATE = re.compile(_CTIME)
 _LENGTH = re.compile(rb"\nContent-[Ll]ength:[ \t]*(\d{1,15})[ \t]*\r?\n")
 _QUOTED = re.compile(rb"\n>(?=>*From )")
@@ -62,7 +68,10 @@ def is_mbox(start: bytes) -> bool:
 def has_several(start: bytes) -> bool:
     """Whether the start of an mbox shows a second message."""
     first = _FIRST.match(start)
-    return first is not None and any(_separators(start, first.end(1), len(start)))
+    return first is not None and any(
+        _SEPARATOR.match(start, line.start() + 1)
+        for line in _FROM_LINE.finditer(start, first.end(1))
+    )
 
 
 def head_end(data: bytes, start: int = 0) -> tuple[int, int]:
@@ -79,60 +88,103 @@ def head_end(data: bytes, start: int = 0) -> tuple[int, int]:
     return (end, end) if at < 0 else (at + 1, at + len(blank))
 
 
-def spans(descriptor: int, mapper: _Mapper = map) -> list[Span]:
-    """An open mbox's messages. `mapper` may share the file's windows out among processes."""
+def spread(
+    function: Callable[[Task], Result], tasks: Sequence[Task], size: int
+) -> Iterator[Result]:
+    """Map over the parts of a file of `size` bytes, on all cores if it is large."""
+    return parallel_map(function, tasks) if size > _SHARED_BYTES else map(function, tasks)
+
+
+def spans(descriptor: int) -> list[Span]:
+    """An open mbox's messages."""
     size = os.fstat(descriptor).st_size
     start = os.pread(descriptor, HEAD_BYTES, 0)
     first = _FIRST.match(start)
     if first is None:
         return []
     origin = first.start(1)
-    claims = {origin: _claimed_end(start, origin)}
-    for found in mapper(partial(_scan, descriptor, size), range(origin + 1, size, WINDOW)):
-        claims.update(found)
-    starts, skip_to = [], 0
-    for at, end in claims.items():
-        if at >= skip_to:
-            starts.append(at)
-            if end and (end + 1 in claims or end + 2 in claims or end <= size <= end + 2):
-                skip_to = end
+    separators, claims, quotes = _Window([origin], {}, [])
+    for window in spread(partial(_scan, descriptor, origin), range(origin, size, WINDOW), size):
+        separators += window.separators
+        claims |= window.claims
+        quotes += window.quotes
+    edges = [*(_outside_claims(separators, claims, size) if claims else separators), size]
+    quoted = {edges[bisect_right(edges, at) - 1] for at in quotes}
     internal = _INTERNAL.search(start, origin, head_end(start, origin)[0])
-    return list(pairwise([*starts, size]))[1 if internal else 0 :]
+    return [(at, end, at in quoted) for at, end in pairwise(edges)][1 if internal else 0 :]
 
 
-def _scan(descriptor: int, size: int, start: int) -> _Found:
-    base = max(start - 3, 0)  # Enough to see a blank line before a separator.
-    data = os.pread(descriptor, min(start + WINDOW + HEAD_BYTES, size) - base, base)
-    return [
-        (base + at, (end := _claimed_end(data, at)) and base + end)
-        for at in _separators(data, start - base, start - base + WINDOW)
-    ]
-
-
-def _separators(data: bytes, start: int, end: int) -> Iterator[int]:
-    at = max(start - 1, 0)
-    while at := data.find(b"\nFrom ", at, end + 4) + 1:
-        if _SEPARATOR.match(data, at):
+def _outside_claims(separators: list[int], claims: dict[int, int], size: int) -> Iterator[int]:
+    known, skip_to = set(separators), 0
+    for at in separators:
+        if at >= skip_to:
             yield at
+            end = claims.get(at)
+            if end and (end + 1 in known or end + 2 in known or end <= size <= end + 2):
+                skip_to = end
 
 
-def _claimed_end(data: bytes, at: int) -> int:
-    end, body = head_end(data, at)
-    found = data.rfind(b"ength:", at, end)
-    length = _LENGTH.match(data, found - 10) if found > at + 10 else None
-    return body + int(length[1]) if length else 0
+class _Window(NamedTuple):
+    """Offsets in the file."""
+
+    separators: list[int]
+    claims: dict[int, int]
+    """From a separator to the end that its message's Content-Length gives."""
+    quotes: list[int]
+    """At least one `>From ` in each message that has any."""
+
+
+def _scan(descriptor: int, origin: int, start: int) -> _Window:
+    base = max(start - 3, 0)  # Enough to see a blank line before a separator.
+    data = os.pread(descriptor, start + WINDOW + HEAD_BYTES - base, base)
+    low, high = max(start, origin + 1) - base, start + WINDOW - base
+    separators: list[int] = []
+    quotes: dict[int, int] = {}
+    for at in _find_all(data, b"From ", 0):
+        if low <= at < high:
+            if data[at - 1] == ord(">"):
+                quotes[len(separators)] = base + at
+            elif data[at - 1] == ord("\n") and _SEPARATOR.match(data, at):
+                separators.append(at)
+    claims = {}
+    if lengths := _find_all(data, b"ength:", 4):
+        for at in [origin - base, *separators] if start == origin else separators:
+            end, body = head_end(data, at)
+            # The last in the header block: that is where the program that stored it puts its own.
+            found = lengths[bisect_left(lengths, end) - 1] - len(b"\nContent-L")
+            if at < found < end and (length := _LENGTH.match(data, found)):
+                claims[base + at] = base + body + int(length[1])
+    return _Window([base + at for at in separators], claims, list(quotes.values()))
+
+
+def _find_all(data: bytes, word: bytes, rare: int) -> list[int]:
+    """Several times as fast as `bytes.find`. The word's rarest pair of bytes starts at `rare`."""
+    import numpy as np  # Slow to import, and not needed to tell that a mailbox is unchanged.
+
+    text = np.frombuffer(data, np.uint8)
+    pairs = text[rare : max(len(text) - len(word) + rare + 2, 0)]
+    blocks = [np.empty(0, np.intp)]
+    for at in range(0, len(pairs), _BLOCK):
+        block = pairs[at : at + _BLOCK + 1]
+        hits = block[:-1] == word[rare]
+        hits &= block[1:] == word[rare + 1]
+        blocks.append(hits.nonzero()[0] + at)
+    found = np.concatenate(blocks)
+    for offset, byte in enumerate(word):
+        found = found[text[found + offset] == byte]
+    return list(found.tolist())
 
 
 def read_span(descriptor: int, span: Span, limit: int | None) -> bytes:
     """Enough of a span for `unwrap` to give the message's first `limit` bytes."""
     limit = MAX_MESSAGE_BYTES if limit is None else limit
-    start, end = span
+    start, end, _ = span
     return os.pread(descriptor, min(end - start, limit + limit // 6 + MAX_LINE), start)
 
 
-def unwrap(stored: bytes, limit: int | None) -> bytes:
+def unwrap(stored: bytes, limit: int | None, quoted: bool = True) -> bytes:
     """The message, without its separator, its quoting and the blank line that follows it."""
-    if b">From " in stored:
+    if quoted:
         stored = _QUOTED.sub(b"\n", stored)
     start = stored.find(b"\n") + 1
     end = len(stored) - (1 if stored.endswith(b"\n\n") else 2 if stored.endswith(b"\n\r\n") else 0)
@@ -144,12 +196,17 @@ def date_of(stored: bytes) -> float:
     found = _DATE.search(stored, 0, stored.find(b"\n"))
     if found is None or (month := _MONTHS.find(found[1])) < 0:
         return 0
-    day, hour, minute, second, year = (int(n or 0) for n in found.group(2, 3, 4, 5, 7))
-    if not 1974 <= year < 2100:
+    _, day, hour, minute, second, zone, year, late_zone = found.groups(b"")
+    if not b"1974" <= year < b"2100":
         return 0
-    moment = time.mktime((year, month // 3 + 1, day, hour, minute, second, 0, 0, -1))
-    zone = found[6] or found[8] or b""
+    moment = _local_hour(year, month // 3 + 1, day, hour) + int(minute) * 60 + int(second or 0)
+    zone = zone or late_zone
     if zone.startswith((b"+", b"-")):
         east = (int(zone[1:3]) * 60 + int(zone[3:])) * (60 if zone[:1] == b"+" else -60)
         moment += time.localtime(moment).tm_gmtoff - east
     return moment
+
+
+@lru_cache(maxsize=64)
+def _local_hour(year: bytes, month: int, day: bytes, hour: bytes) -> float:
+    return time.mktime((int(year), month, int(day), int(hour), 0, 0, 0, 0, -1))

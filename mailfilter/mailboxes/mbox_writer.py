@@ -18,10 +18,13 @@ from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes.files import adopt
 from mailfilter.mailboxes.locks import DotLock, try_fcntl, wait_for
 from mailfilter.mailboxes.maildir_writer import require_own
-from mailfilter.mailboxes.mbox_format import MAX_LINE, WINDOW, Span, is_mbox, spans
+from mailfilter.mailboxes.mbox_format import MAX_LINE, WINDOW, is_mbox
+
+Range = tuple[int, int]
 
 _TO_QUOTE = re.compile(rb"\n(?=>*From )")
 _UNFIT_IN_SENDER = re.compile(r"[^!-~]")
+_ANOTHER_SEPARATOR = re.compile(rb"\nFrom |From \S+ +\w{3} \w{3} +\d")  # Even in mid-line.
 _NOTE = re.compile(r"appending (\d+) (\d+) (\d+)")
 
 
@@ -85,11 +88,11 @@ def append(path: str, pieces: Iterable[bytes], sender: str = "", *, create: bool
         _extend(mbox, (separator, text, ending), len(separator) + len(text) + len(ending))
 
 
-def transfer(source: Locked, leaving: Mapping[str, list[Span]]) -> None:
+def transfer(source: Locked, leaving: Mapping[str, list[Range]]) -> None:
     """Move messages, byte for byte, to the mboxes that are named."""
     if not source.dot_lock.held:
         raise MailfilterError(f"cannot make the lock {source.path}.lock")
-    gone: list[Span] = []
+    gone: list[Range] = []
     try:
         for path, some in leaving.items():
             with locked(path) as target:
@@ -133,7 +136,7 @@ def _missing_gap(descriptor: int, end: int) -> bytes:
     return b"\n" if tail.endswith(b"\n") else b"\n\n"
 
 
-def _copied(descriptor: int, ranges: Iterable[Span], *, apart: bool = False) -> Iterator[bytes]:
+def _copied(descriptor: int, ranges: Iterable[Range], *, apart: bool = False) -> Iterator[bytes]:
     for start, end in ranges:
         for at in range(start, end, WINDOW):
             yield os.pread(descriptor, min(WINDOW, end - at), at)
@@ -141,7 +144,7 @@ def _copied(descriptor: int, ranges: Iterable[Span], *, apart: bool = False) -> 
             yield _missing_gap(descriptor, end)
 
 
-def _remove(source: Locked, gone: list[Span]) -> None:
+def _remove(source: Locked, gone: list[Range]) -> None:
     status = os.fstat(source.descriptor)
     edges = [0, *(edge for span in gone for edge in span), status.st_size]
     with replacing(source.path) as file:
@@ -157,8 +160,6 @@ def _cut_unfinished(descriptor: int, note: str) -> None:
         inode, start, end = map(int, found.groups())
         status = os.fstat(descriptor)
         if status.st_ino == inode and start < status.st_size < end:
-            starts = [at for at, _ in spans(descriptor)]
             rest = os.pread(descriptor, status.st_size - start, start).lstrip(b"\n")
-            ours = status.st_size - len(rest)
-            if starts[-1:] == [ours] and not re.search(rb"From \S+ +\w{3} \w{3} +\d", rest[1:]):
+            if rest.startswith(b"From ") and not _ANOTHER_SEPARATOR.search(rest, 1):
                 os.ftruncate(descriptor, start)

@@ -10,7 +10,7 @@ from mailfilter.mailboxes import batches as module
 from mailfilter.mailboxes import mbox_format
 from mailfilter.mailboxes.batches import batches
 from mailfilter.parallel import parallel_map
-from tests.support.stored import SEPARATOR, lay_out, mbox, note
+from tests.support.stored import SEPARATOR, contents, lay_out, mbox, note
 
 A, B, C = note("a"), note("b"), note("c")
 
@@ -43,11 +43,12 @@ def test_every_kind_of_path_in_the_order_given():
 
 
 def test_a_large_mbox_is_scanned_by_several_processes(monkeypatch):
-    monkeypatch.setattr(module, "_SHARED_SCAN_BYTES", 0)
+    monkeypatch.setattr(mbox_format, "_SHARED_BYTES", 0)
     monkeypatch.setattr(mbox_format, "WINDOW", 1000)
     messages = [note(n) for n in range(300)]
     lay_out(".", {"box": mbox(*messages)})
     assert [data for _, data in read(batches(["box"]))] == messages
+    assert contents("box") == {"INBOX": messages}
 
 
 def test_failures_are_named_in_their_turn():

@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mailfilter.errors import MailfilterError
-from mailfilter.mailboxes import mbox as folder_module
-from mailfilter.mailboxes import mbox_format
+from mailfilter.mailboxes import compression, mbox_format
 from mailfilter.mailboxes.mailbox import ANSWERED, DELETED, FLAGGED, JUNK, SEEN
 from mailfilter.mailboxes.mbox_writer import append
 from mailfilter.mailboxes.opening import open_mailbox
@@ -139,7 +138,7 @@ def test_reading_leaves_new_mail_looking_new(path):
 
 
 def test_a_decompression_bomb_is_refused(path, monkeypatch):
-    monkeypatch.setattr(folder_module, "MAX_EXPANDED_BYTES", 1 << 20)
+    monkeypatch.setattr(compression, "MAX_EXPANDED_BYTES", 1 << 20)
     path.write_bytes(gzip.compress(mbox(A + bytes(5 << 20))))
     with pytest.raises(MailfilterError, match="expands to over 1 MB"):
         listed(path)
@@ -187,6 +186,6 @@ def test_any_bytes_are_cut_into_spans_that_leave_nothing_out(tmp_path, pieces, w
         spans = mbox_format.spans(file.fileno())
         with mock.patch.object(mbox_format, "WINDOW", window):
             assert mbox_format.spans(file.fileno()) == spans
-    assert b"".join(data[start:end] for start, end in spans) == data
+    assert b"".join(data[start:end] for start, end, _ in spans) == data
     assert len(contents(path)["INBOX"]) == len(spans)
     assert None not in contents(path)["INBOX"]
