@@ -201,7 +201,7 @@ def find(
         copied = {*run.matches, *(place + 1 for place in run.matches)}
         # A Chinese word has about two characters.
         length = sum(0.5 if suspect.words[place] >= "\u3005" else 1 for place in copied)
-        if length >= _SHORTEST or (size < _SHORTEST and len(copied) > size):
+        if length >= _SHORTEST or len(copied) >= _KEPT * min(len(source.words), len(suspect.words)):
             odds = dict(zip(variants, run.log_odds.tolist(), strict=True))
             passages.append(Passage(here, there, len(copied) / len(here), odds))
     return passages
