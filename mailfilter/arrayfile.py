@@ -43,8 +43,10 @@ def _padding(length: int) -> bytes:
     return bytes(-length % _ALIGNMENT)
 
 
-def write(path: AnyPath, kind: str, version: int, meta: Any, arrays: Arrays) -> None:
-    """Replace `path` atomically, with mode 0600."""
+def write(
+    path: AnyPath, kind: str, version: int, meta: Any, arrays: Arrays, mode: int = 0o600
+) -> None:
+    """Replace `path` atomically."""
     table, offset = {}, 0
     body: list[bytes | memoryview] = []
     for name, array in arrays.items():
@@ -58,7 +60,7 @@ def write(path: AnyPath, kind: str, version: int, meta: Any, arrays: Arrays) -> 
     for piece in body:
         checksum = zlib.crc32(piece, checksum)
     size = _HEAD.size + sum(map(len, body))
-    with replacing(path) as file:
+    with replacing(path, mode) as file:
         file.write(_HEAD.pack(_magic(kind), version, checksum, len(text), size))
         file.writelines(body)
 

@@ -110,11 +110,12 @@ def parallel_map(
     rescue: Callable[[Task], Result] = _fail,
     timeout: float | None = None,
     workers: int | None = None,
+    reuse: bool = True,
 ) -> Iterator[Result]:
     """Yield `function(task)` for each task, in order. An exception is raised in its turn.
 
     If a task kills its worker or takes over `timeout` seconds, `rescue(task)` runs in this process
-    and gives the result.
+    and gives the result. Without `reuse`, each task has a process of its own.
     """
     size = min(workers or cores(), len(tasks))
     pool: list[_Worker[Task, Result]] = []
@@ -123,11 +124,11 @@ def parallel_map(
     try:
         for wanted in range(len(tasks)):
             while wanted not in finished:
-                while len(pool) < size:
+                while waiting and len(pool) < size:
                     pool.append(_Worker(function, tasks))
                 while waiting and waiting[-1] < wanted + _AHEAD * size:
                     idlest = min(pool, key=lambda worker: len(worker.queue))
-                    if len(idlest.queue) >= (_QUEUED if len(waiting) > size else 1):
+                    if len(idlest.queue) >= (_QUEUED if reuse and len(waiting) > size else 1):
                         break
                     idlest.give(waiting.pop())
                 busy = [worker for worker in pool if worker.queue]
@@ -140,7 +141,7 @@ def parallel_map(
                     else:
                         continue
                     finished[worker.queue.pop(0)] = outcome
-                    if outcome is None:
+                    if outcome is None or not reuse:
                         pool.remove(worker)
                         worker.stop()
                         waiting = sorted(waiting + worker.queue, reverse=True)

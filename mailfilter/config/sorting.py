@@ -14,6 +14,7 @@ from mailfilter.classifiers.choices import (
     SelectionName,
     WeightingName,
 )
+from mailfilter.config.location import Location
 from mailfilter.errors import MailfilterError, import_extra
 from mailfilter.mailboxes.mailbox import Role
 
@@ -50,9 +51,9 @@ class Sorting:
     mode: Literal["file", "bulk", "tag", "off"] = "file"
     """`file` files all that is sure. `bulk` files only spam and bulk mail, and tags the rest.
     `tag` only adds headers. `off` adds nothing."""
-    threshold: float = 0.9
+    threshold: float = 0.85
     """The probability above which a message is filed."""
-    spam_threshold: float = 0.95
+    spam_threshold: float = 0.93
     """The same for the spam folder."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """The same for single folders, by name."""
@@ -97,7 +98,7 @@ class Training:
     """How Chinese is cut into words."""
     word_list: Path | None = None
     """A text file of the words for forward, backward or bidirectional maximum matching."""
-    site_mailboxes: tuple[str, ...] = ()
+    site_mailboxes: tuple[Location, ...] = ()
     """Mailboxes whose mail teaches the site's spam model, which protects users with little Junk."""
     remember_spam_days: int = 180
     """How long spam goes on teaching after the server has expired it from Junk."""

@@ -15,7 +15,7 @@ Hashes = NDArray[np.uint64]
 Offsets = NDArray[np.intp]
 
 PADDING = bytes(8)
-"""A buffer starts with one zero byte and ends with these, since words are read 8 bytes at a time."""
+"""A buffer starts with one zero byte and ends with these, as words are read 8 bytes at a time."""
 
 # Odd 64-bit multipliers. Changing one changes every stored feature.
 _FIRST, _LAST = np.uint64(0x9E3779B97F4A7C15), np.uint64(0xD6E8FEB86659FD93)

@@ -15,6 +15,7 @@ _FREQUENCIES = {
     "binary": np.minimum(_TIMES, 1),
     "count": _TIMES,
     "log": 1 + np.log(np.maximum(_TIMES, 1)),
+    "damped": 1 + np.log(np.maximum(_TIMES, 1)) / 4,
 }
 
 
@@ -22,7 +23,7 @@ _FREQUENCIES = {
 class Weighting:
     """A word's value is its frequency, times its rarity, times its field's weight."""
 
-    frequency: Literal["binary", "count", "log"] = "log"
+    frequency: Literal["binary", "count", "log", "damped"] = "log"
     fields: tuple[float, ...] = (1.0,) * FIELDS
     normalised: bool = False
     """Whether each field is scaled so that its Euclidean length is its weight."""

@@ -18,9 +18,15 @@ _FIRST_ROUND = 300  # Examples from each side. The others join when they are fou
 
 
 def solve(
-    matrix: Any, signs: Floats, costs: Floats, start: Floats | None = None, tolerance: float = 0.02
+    matrix: Any,
+    signs: Floats,
+    costs: Floats,
+    *,
+    freedom: Floats | None = None,
+    start: Floats | None = None,
+    tolerance: float = 0.02,
 ) -> tuple[Floats, Floats, Floats]:
-    """Minimise |w|²/2 + Σ cost·max(0, 1 - sign·w·x)² over the rows x of a CSR matrix.
+    """Minimise Σ w²/freedom/2 + Σ cost·max(0, 1 - sign·w·x)² over the rows x of a CSR matrix.
 
     An example of no cost is scored but not learned from. Returns w, each row's score, and each
     row's share in w, which can be the `start` of a similar problem. `tolerance` bounds the root
@@ -28,7 +34,7 @@ def solve(
     """
     used = costs > 0
     slack = np.divide(0.5, costs, out=np.zeros_like(costs), where=used)
-    if start is None:
+    if start is None or not start.any():
         shares = np.zeros_like(costs)
         sides = (np.flatnonzero(used & (signs == sign)) for sign in (-1, 1))
         inside = np.concatenate([side[:: -(len(side) // _FIRST_ROUND + 1)] for side in sides])
@@ -36,11 +42,12 @@ def solve(
         shares = np.where(used, start, 0)
         inside = np.flatnonzero(shares)
     for _ in range(_ROUNDS):
-        part, weights = _descend(matrix[inside], signs[inside], slack[inside], shares[inside])
+        rows = matrix[inside]
+        part, weights = _descend(rows, freedom, signs[inside], slack[inside], shares[inside])
         scores = matrix @ weights
         shares = np.zeros_like(costs)
         shares[inside] = part
-        # At the optimum, slack × share is what each example's margin lacks.
+        # At the optimum, slack times share is what each example's margin lacks.
         lack = np.maximum(1 - signs * scores, 0) * used
         error = lack - slack * shares * signs
         if error @ error <= tolerance**2 * len(inside):
@@ -50,20 +57,28 @@ def solve(
     return weights, scores, shares
 
 
-def _descend(rows: Any, signs: Floats, slack: Floats, shares: Floats) -> tuple[Floats, Floats]:
-    """Conjugate gradients on (rows·rowsᵀ + slack)·shares = signs. Gives shares and rowsᵀ·shares."""
+def _descend(
+    rows: Any, freedom: Floats | None, signs: Floats, slack: Floats, shares: Floats
+) -> tuple[Floats, Floats]:
+    """Conjugate gradients on rows·w + slack·shares = signs. Gives the shares and w."""
     columns = rows.T
-    residual = signs - slack * shares - rows @ (columns @ shares)
+
+    def weights_of(shares: Floats) -> Floats:
+        weights: Floats = columns @ shares
+        return weights if freedom is None else np.multiply(weights, freedom, out=weights)
+
+    weights = weights_of(shares)
+    residual = signs - slack * shares - rows @ weights
     scale = 1 / (1 + slack)  # Rows have about unit length.
     direction = residual * scale
     size = residual @ direction
     for _ in range(_STEPS):
         if size < 1e-10:
             break
-        change = rows @ (columns @ direction) + slack * direction
+        change = rows @ weights_of(direction) + slack * direction
         step = size / (direction @ change)
         shares += step * direction
         residual -= step * change
         size, last = residual @ (residual * scale), size
         direction = residual * scale + size / last * direction
-    return shares, columns @ shares
+    return shares, weights_of(shares)

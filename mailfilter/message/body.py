@@ -8,7 +8,7 @@ import binascii
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from fast_mail_parser import DecodeError, ParseError, PyLazyMimePart, parse_email_tree
 
@@ -109,7 +109,7 @@ def _leaves(part: "Message") -> "Iterator[Message]":
         yield part
         return
     for child in payload[-1:] if part.get_content_subtype() == "alternative" else payload:
-        yield from _leaves(child)
+        yield from _leaves(cast("Message", child))
 
 
 def _read_tolerantly(entity: bytes, body: Body) -> None:

@@ -1,6 +1,10 @@
 """Bytes to text, whatever the label says."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from bs4.dammit import UnicodeDammit
 
 # In these, bytes that pass for ASCII or UTF-8 mean something else.
 _DISGUISED = ("iso-2022", "csiso2022", "hz", "utf-7", "unicode", "utf-16", "utf-32")
@@ -16,12 +20,20 @@ def _codec(label: str) -> str:
     return "gb18030" if known.name == "gbk" else str(known.codec_info.name)
 
 
+@cache
+def _decoder() -> "type[UnicodeDammit]":
+    import logging  # Slow imports, which most mail never needs.
+
+    from bs4.dammit import UnicodeDammit
+
+    logging.getLogger("bs4.dammit").disabled = True  # It warns of each undecodable message.
+    return UnicodeDammit
+
+
 def decode(data: bytes, label: str | None = None) -> str:
     """The text of `data`: by its label if that fits, else as UTF-8, else by detection."""
-    from bs4.dammit import UnicodeDammit  # A slow import, which most mail never needs.
-
     tries = [_codec(label)] if label else []
-    return UnicodeDammit(data, tries, user_encodings=["utf-8"]).unicode_markup or ""
+    return _decoder()(data, tries, user_encodings=["utf-8"]).unicode_markup or ""
 
 
 def to_utf8(data: bytes, label: str | None = None) -> bytes:

@@ -15,7 +15,7 @@ _MAX_ENCODED_WORDS = 1000
 
 _NAMED = (
     "from|to|cc|subject|date|message-id|in-reply-to|references|reply-to|sender|list-id|precedence"
-    "|content-type|content-transfer-encoding|x-mailfilter-[a-z]+"
+    "|list-unsubscribe|content-type|content-transfer-encoding|x-mailfilter-[a-z]+"
 )
 _DROPPED = (
     "return-path|delivered-to|delivery-date|envelope-to|status|content-length|lines|bcc"

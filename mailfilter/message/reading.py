@@ -8,6 +8,8 @@ from mailfilter.message.body import read_body
 from mailfilter.message.document import ANALYSED_BYTES, Document
 from mailfilter.message.headers import charset_of, cut, header_text, split
 
+_ALSO_FEATURES = (b"list-id", b"list-unsubscribe", b"precedence", b"date")
+
 
 def read_message(raw: bytes) -> Document:
     """Read the first `ANALYSED_BYTES` of a message."""
@@ -21,7 +23,7 @@ def read_message(raw: bytes) -> Document:
         b" ".join((get(b"from", b""), get(b"reply-to", b""), get(b"sender", b""))),
         b" ".join((get(b"to", b""), get(b"cc", b""))),
         b" ".join((get(b"message-id", b""), get(b"in-reply-to", b""), get(b"references", b""))),
-        b" ".join((others, get(b"list-id", b""), get(b"precedence", b""), get(b"date", b""))),
+        b" ".join([others, *[get(name, b"") for name in _ALSO_FEATURES]]),
     ]
     if not block.isascii() or b"=?" in block or b"\x1b" in block:
         charset = charset_of(content_type) or charset_of(data[:4096])
