@@ -51,7 +51,10 @@ def strip_ours(raw: bytes) -> bytes:
     if PREFIX not in head.lower():
         return raw
     # Some readers end a line at a bare CR, and would find a header of ours behind one.
-    return _CR_BEFORE_OURS.sub(b" ", _OURS.sub(b"", head)) + raw[end:]
+    clean = _CR_BEFORE_OURS.sub(b" ", _OURS.sub(b"", head)) + raw[end:]
+    if raw.startswith(_BOM) and _OURS.match(head):
+        return strip_ours(_BOM + clean)  # The mark stays, and may now hide the blank line.
+    return clean
 
 
 def encode_value(value: str, newline: bytes = b"\n") -> bytes:

@@ -9,7 +9,7 @@ from mailfilter.servers.next_hop import Link, NextHop
 from mailfilter.servers.services import Services
 from mailfilter.servers.transaction import Content, Origin, Outcome
 from mailfilter.servers.wire import MAIL_PARAMETERS, RCPT_PARAMETERS, Path
-from mailfilter.sorting.delivery import subject_tag, tagged
+from mailfilter.sorting.delivery import stamped, subject_tag
 
 _UNAVAILABLE = "451 4.4.1 The next hop is not available, try again later"
 
@@ -56,7 +56,7 @@ class Forwarding:
         for indexes in copies.values():
             head, address = content.head, addresses[indexes[0]]
             if recipient := found[address]:
-                head = tagged(head, verdicts.get(address), recipient.user.sorting)
+                head = stamped(head, verdicts.get(address), recipient.user.sorting)
             results = await self._send(
                 [self._recipients[i] for i in indexes], [head, *content.rest]
             )

@@ -13,6 +13,7 @@ from mailfilter.config.site import Config
 from mailfilter.message.reading import read_message
 
 _MODULES = (
+    "difflib",
     "gzip",
     "hashlib",
     "mailparser",

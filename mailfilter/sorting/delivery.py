@@ -16,7 +16,7 @@ from mailfilter.mailboxes import maildir_writer
 from mailfilter.mailboxes.mailbox import INBOX
 from mailfilter.mailboxes.places import folder_path
 from mailfilter.mailboxes.quota import OverQuota, read_quota
-from mailfilter.message.splicing import prepend, splice, tag_subject
+from mailfilter.message.splicing import header_lines, line_end, prepend, split_preamble, tag_subject
 from mailfilter.sorting.users import NoMailbox, User
 from mailfilter.sorting.verdict import Verdict
 
@@ -46,11 +46,18 @@ def subject_tag(verdict: Verdict | None, sorting: Sorting) -> str | None:
     return sorting.subject_tag if verdict and verdict.spam else None
 
 
-def tagged(raw: bytes, verdict: Verdict | None, sorting: Sorting) -> bytes:
-    """A message that has been through `strip_ours`, with the verdict on it."""
+def stamped(message: bytes, verdict: Verdict | None, sorting: Sorting, trace: bytes = b"") -> bytes:
+    """A message that has been through `strip_ours`, under the `trace` lines and the verdict."""
     if tag := subject_tag(verdict, sorting):
-        raw = tag_subject(raw, tag)
-    return splice(raw, verdict.headers()) if verdict else raw
+        message = tag_subject(message, tag)
+    lines = header_lines(verdict.headers(), line_end(message)) if verdict else b""
+    return prepend(message, trace + lines)
+
+
+def tagged(raw: bytes, verdict: Verdict | None, sorting: Sorting) -> bytes:
+    """Like `stamped`, for a pipe: a leading `From ` line or byte-order mark stays first."""
+    preamble, message = split_preamble(raw)
+    return preamble + stamped(message, verdict, sorting)
 
 
 def store(user: User, parcels: Sequence[Parcel]) -> list[Stored]:
@@ -139,5 +146,5 @@ def _pieces(parcel: Parcel, sorting: Sorting) -> list[bytes]:
         trace += f"Return-Path: <{_CONTROLS.sub('?', parcel.sender)}>\n"
     if parcel.recipient is not None:
         trace += f"Delivered-To: {_CONTROLS.sub('?', parcel.recipient)}\n"
-    message = tagged(parcel.message, parcel.verdict, sorting)
-    return [prepend(message, trace.encode(errors="surrogateescape")), *parcel.rest]
+    lines = trace.encode(errors="surrogateescape")
+    return [stamped(parcel.message, parcel.verdict, sorting, lines), *parcel.rest]

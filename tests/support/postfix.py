@@ -141,13 +141,18 @@ class Postfix(Instance):
         return sum(len(names) for walk in walks for _, _, names in walk)
 
     def flush(self):
+        # A message that was flushed while still locked is dated a minute ahead.
+        for path in (self.queue_directory / "incoming").iterdir():
+            with suppress(FileNotFoundError):
+                if path.stat().st_mtime > time.time() + 5:
+                    os.utime(path)
         self.run("postqueue", "-f")
 
     def drain(self, seconds=60):
         """Retry deferred mail until the queue is empty."""
 
         def is_empty():
-            if self.queued(["deferred"]) and not self.queued(["incoming", "active"]):
+            if self.queued(["deferred", "incoming"]) and not self.queued(["active"]):
                 self.flush()
             # A message that moves between queues can slip past one count.
             return not self.queued() and not self.queue() and not self.queued()
