@@ -15,7 +15,7 @@ from mailfilter.cli.options import add_user_options, chosen_config, chosen_recip
 from mailfilter.errors import describe
 from mailfilter.mailboxes.batches import Batch, batches
 from mailfilter.message.document import ANALYSED_BYTES
-from mailfilter.message.reading import read_message
+from mailfilter.message.files import read_stored
 from mailfilter.parallel import parallel_map
 from mailfilter.progress import shown
 from mailfilter.sorting.judging import Judgement
@@ -53,7 +53,7 @@ def run(arguments: Namespace) -> int:
                 failures.append(describe(raw))
             else:
                 names.append(name)
-                documents.append(read_message(raw))
+                documents.append(read_stored(name, raw))
         judgements = judge.judge(documents, [tag] * len(documents)) if documents else []
         return "".join(map(line, names, judgements)), failures
 

@@ -13,9 +13,9 @@ from textwrap import fill
 from mailfilter.cli.result_options import add_result_options, prepare_results, show_results
 from mailfilter.errors import MailfilterError
 from mailfilter.evaluation.overlap import SNIPPET_WORDS, VARIANTS, Passage, Text, find
-from mailfilter.evaluation.results import Column, Results, Table
-from mailfilter.evaluation.tables import printable
-from mailfilter.evaluation.texts import read_file
+from mailfilter.evaluation.results import Cell, Column, Results, Table
+from mailfilter.message.files import read_file
+from mailfilter.terminal import printable
 
 MAX_BYTES = 16 << 20  # Five times the longest novels.
 _SNIPPET_SIZES = range(3, 201)
@@ -80,7 +80,7 @@ def run(arguments: Namespace) -> int:
     copied, words = sum(len(passage.suspect) for passage in passages), len(suspect.words)
     keys = [f"{side}_{end}_line" for side in ("suspect", "source") for end in ("first", "last")]
     keys += ["words", "similarity", *variants, "suspect", "source"]
-    rows = [
+    rows: list[tuple[Cell, ...]] = [
         (
             *_lines(suspect, passage.suspect),
             *_lines(source, passage.source),

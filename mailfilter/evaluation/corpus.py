@@ -1,11 +1,10 @@
 """A mailbox, or folders of text files, as labelled examples. Nothing in it is changed."""
 
-import hashlib
 import re
 import unicodedata
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,22 +12,17 @@ from numpy.typing import NDArray
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Batch, Examples
 from mailfilter.errors import MailfilterError
-from mailfilter.evaluation.dates import received
-from mailfilter.evaluation.progress import shown
-from mailfilter.evaluation.texts import read_file
-from mailfilter.features.counts import Counts, join
-from mailfilter.mailboxes.mailbox import DELETED, Entry, Folder, Mailbox, Role
+from mailfilter.features.counts import join
+from mailfilter.mailboxes.mailbox import Entry, Folder, Mailbox, Role
 from mailfilter.mailboxes.roles import role_of
-from mailfilter.message.document import ANALYSED_BYTES, Document
-from mailfilter.parallel import parallel_map
+from mailfilter.message.files import is_mail, read_file
+from mailfilter.sorting.survey import Survey, survey
 
 HAM, SPAM = "Ham", "Spam"
 SET_FOLDER = re.compile(r"(?:Data/)?(.+)/(?:Set([0-9]{1,6})|reservoir)")
 """A folder of SpamBayes' tree: its class, and the number of its set."""
 
 _SORTED_INTO = (Role.INBOX, Role.FOLDER, Role.JUNK)
-_CHUNK = 200
-_PATIENCE = 60.0  # Seconds for a chunk, which takes a fraction of one.
 
 
 class Class(NamedTuple):
@@ -43,23 +37,22 @@ class Message(NamedTuple):
 
     folder: Folder
     entry: Entry
-    received: float | None
-    """Only if dates were asked for, and it has one."""
 
 
 @dataclass(frozen=True)
 class Corpus:
-    """`messages` has one for each example."""
+    """`messages` and `facts` have one for each example."""
 
     examples: Examples
     messages: Sequence[Message]
+    facts: NDArray[Any]
     spam: int | None
     """The class of spam."""
 
     def take(self, chosen: NDArray[np.intp]) -> "Corpus":
         """The given examples, in the given order."""
         messages = [self.messages[index] for index in chosen.tolist()]
-        return Corpus(self.examples.take(chosen), messages, self.spam)
+        return Corpus(self.examples.take(chosen), messages, self.facts[chosen], self.spam)
 
 
 def _plain(name: str) -> str:
@@ -94,77 +87,64 @@ def check_named(folders: Sequence[Folder], wanted: Sequence[str]) -> None:
             raise MailfilterError(f"there is no folder {name!r}; the folders are {names}{more}")
 
 
-class _Chunk(NamedTuple):
-    counts: Counts
-    documents: list[Document]
-    found: list[tuple[int, bytes | None, float | None]]
-    """For each message that was still there: its place in the task, its identity and its time."""
+class _Chosen:
+    """As much of a mailbox as a survey needs: some of its folders, with text files as bodies."""
+
+    def __init__(self, mailbox: Mailbox, folders: Sequence[Folder]) -> None:
+        self._mailbox, self.max_readers = mailbox, mailbox.max_readers
+        self._real = {replace(folder, role=Role.FOLDER): folder for folder in folders}
+
+    def folders(self) -> list[Folder]:
+        return list(self._real)
+
+    def entries(self, folder: Folder) -> list[Entry]:
+        return self._mailbox.entries(self._real[folder])
+
+    def read(self, folder: Folder, entries: Sequence[Entry], limit: int) -> Iterator[bytes | None]:
+        contents = self._mailbox.read(self._real[folder], entries, limit)
+        for entry, raw in zip(entries, contents, strict=True):
+            is_text = raw and not is_mail(entry.place, raw)
+            yield b"\n" + read_file(entry.place, raw).text if raw and is_text else raw
 
 
-def _identity(document: Document) -> bytes | None:
-    """What two copies of a message share. A text file is always an example of its own."""
-    if not document.named:
-        return None
-    parts = (document.named.get(b"date", b""), document.thread, document.subject, document.text)
-    return hashlib.blake2b(b"\0".join(parts), digest_size=16).digest()
+def messages_of(found: Survey) -> list[Message]:
+    """Where each row came from, for a survey that was made without a cache."""
+    pairs = zip(found.places["folder"].tolist(), found.entries, strict=True)
+    return [Message(found.folders[folder], entry) for folder, entry in pairs if entry]
+
+
+def reread(
+    mailbox: Mailbox, messages: Sequence[Message], chosen: Sequence[int], limit: int | None
+) -> Iterator[tuple[int, bytes]]:
+    """The place and the first `limit` bytes of each chosen message that is still there."""
+    by_folder: dict[Folder, list[int]] = {}
+    for place in chosen:
+        by_folder.setdefault(messages[place].folder, []).append(place)
+    for folder, places in by_folder.items():
+        contents = mailbox.read(folder, [messages[place].entry for place in places], limit)
+        yield from ((at, raw) for at, raw in zip(places, contents, strict=True) if raw is not None)
 
 
 def read(
-    mailbox: Mailbox,
-    classes: Mapping[Folder, Class],
-    recipe: Recipe,
-    *,
-    text: bool = False,
-    dates: bool = False,
+    mailbox: Mailbox, classes: Mapping[Folder, Class], recipe: Recipe, *, text: bool = False
 ) -> Corpus:
-    """Read these folders, keeping the `text` and finding the `dates` if asked.
+    """Read these folders, oldest first, and keep the documents if their `text` is needed.
 
     A message is an example once in each class that holds it. Empty classes are left out.
     """
-
-    def read_chunk(task: tuple[Folder, list[Entry]]) -> _Chunk:
-        documents, found = [], []
-        for place, raw in enumerate(mailbox.read(*task, ANALYSED_BYTES)):
-            if raw is not None:
-                entry = task[1][place]
-                documents.append(document := read_file(entry.place, raw))
-                found.append((place, _identity(document), received(raw, entry) if dates else None))
-        kept = [document._replace(named=dict(document.named)) for document in documents if text]
-        return _Chunk(recipe.count(documents), kept, found)
-
-    def one_by_one(task: tuple[Folder, list[Entry]]) -> _Chunk:
-        """One that kills its reader is left out."""
-        singles = [(task[0], [entry]) for entry in task[1]]
-        nothing = _Chunk(join([]), [], [])
-        parts = list(parallel_map(read_chunk, singles, rescue=lambda _: nothing, timeout=_PATIENCE))
-        return _Chunk(
-            join([part.counts for part in parts]),
-            [document for part in parts for document in part.documents],
-            [(place, *part.found[0][1:]) for place, part in enumerate(parts) if part.found],
-        )
-
-    tasks = []
-    for folder in classes:
-        entries = [entry for entry in mailbox.entries(folder) if not entry.flags & DELETED]
-        tasks += [(folder, entries[at : at + _CHUNK]) for at in range(0, len(entries), _CHUNK)]
-    reading = parallel_map(read_chunk, tasks, rescue=one_by_one, timeout=_PATIENCE)
-    chunks = list(shown(reading, len(tasks), "reading"))
-    messages: list[Message] = []
-    firsts: dict[object, int] = {}
-    for (folder, entries), chunk in zip(tasks, chunks, strict=True):
-        for place, identity, time in chunk.found:
-            firsts.setdefault((classes[folder], identity or len(messages)), len(messages))
-            messages.append(Message(folder, entries[place], time))
+    chosen = _Chosen(mailbox, list(classes))
+    reading = replace(recipe.reading(), learner="maxent" if text else "svm")
+    found = survey(cast(Mailbox, chosen), reading, progress=True)
+    messages = messages_of(replace(found, folders=list(classes)))
     kinds = sorted({classes[message.folder] for message in messages})
     label_of = {kind: label for label, kind in enumerate(kinds)}
-    examples = Examples(
-        Batch(join([c.counts for c in chunks]), [d for c in chunks for d in c.documents]),
-        np.array([label_of[classes[message.folder]] for message in messages], np.intp),
-        np.ones(len(messages), np.float32),
-        [kind.name for kind in kinds],
-    )
+    labels = np.array([label_of[classes[message.folder]] for message in messages], np.intp)
+    batch, facts = found.records.batch, found.records.facts
+    examples = Examples(batch, labels, np.ones(len(labels), np.float32), [k.name for k in kinds])
     spam = next((label for kind, label in label_of.items() if kind.is_spam), None)
-    return Corpus(examples, messages, spam).take(np.array(list(firsts.values()), np.intp))
+    keys = np.column_stack((facts["content"], labels.astype(np.uint64)))
+    firsts = np.sort(np.unique(keys, axis=0, return_index=True)[1])
+    return Corpus(examples, messages, facts, spam).take(firsts)
 
 
 def combined(train: Examples, test: Examples) -> Examples:

@@ -11,7 +11,7 @@ from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.registry import needs_text
 from mailfilter.mailboxes.mailbox import DATED, DELETED, Entry, Folder, Mailbox, Role
 from mailfilter.message.document import ANALYSED_BYTES, Document
-from mailfilter.message.reading import read_message
+from mailfilter.message.files import read_stored
 from mailfilter.parallel import cores, parallel_map
 from mailfilter.progress import shown
 from mailfilter.sorting import cache
@@ -138,7 +138,7 @@ def _read(
     def read(chunk: _Chunk) -> tuple[list[int], Records]:
         raws = mailbox.read(chunk.folder, [entries[row] for row in chunk.rows], ANALYSED_BYTES)
         found = [pair for pair in zip(chunk.rows, raws, strict=True) if pair[1] is not None]
-        documents = [read_message(raw or b"") for _, raw in found]
+        documents = [read_stored(entries[row].place, raw or b"") for row, raw in found]
         return [row for row, _ in found], records_of(
             list(map(untagged, documents)) if tag else documents,
             recipe,
