@@ -20,7 +20,8 @@ ENOUGH_WORDS = 5000
 """Once this many words have been seen in two messages, Bayes leaves out those seen in only one.
 They are most of the vocabulary, and the smoothing that each one gets swamps small classes."""
 
-_TFIDF_LENGTH = 10.0  # That of 100 words counted once each. At 1, smoothing outweighs the data.
+# That of 100 words counted once each. At 1, smoothing or a threshold would outweigh the words.
+_TFIDF_LENGTH = 10.0
 _SVM_COST = 2.0
 _OWN_WEIGHTING = {"bernoulli": "binary", "multinomial": "counts", "poisson": "counts"}
 _BAYES = {
@@ -64,10 +65,9 @@ class ClassicScorer:
 def weighting_of(recipe: Recipe) -> tuple[Weighting, bool]:
     """How the recipe weighs a bag of words, and whether their rarity counts."""
     name = recipe.weighting or _OWN_WEIGHTING.get(recipe.learner, "tfidf")
-    if recipe.learner == "svm":
-        return recipe.weighted(Weighting(normalised=True))
-    length = _TFIDF_LENGTH if name == "tfidf" else 1.0
-    return replace(recipe, weighting=name).weighted(Weighting(fields=(length,) * FIELDS))
+    length = _TFIDF_LENGTH if name == "tfidf" and recipe.learner != "svm" else 1.0
+    own = Weighting(fields=(length,) * FIELDS, normalised=recipe.learner == "svm")
+    return replace(recipe, weighting=name).weighted(own)
 
 
 def _vectors(recipe: Recipe, counts: Counts) -> tuple[Any, NDArray[np.intp], Floats | None]:

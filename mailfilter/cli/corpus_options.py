@@ -9,9 +9,9 @@ from mailfilter.cli.options import add_config_option, chosen_user
 from mailfilter.config.site import Config
 from mailfilter.errors import MailfilterError
 from mailfilter.evaluation import corpus
-from mailfilter.evaluation.tables import printable
 from mailfilter.mailboxes.mailbox import Mailbox
 from mailfilter.sorting.users import User
+from mailfilter.terminal import printable
 
 
 def at_least(least: int) -> Callable[[str], int]:
@@ -65,7 +65,7 @@ def note(text: str) -> None:
 
 
 def chosen_corpus(
-    arguments: Namespace, mailbox: Mailbox, recipe: Recipe, *, text: bool, dates: bool = False
+    arguments: Namespace, mailbox: Mailbox, recipe: Recipe, *, text: bool
 ) -> corpus.Corpus:
     """Read the folders that the flags choose."""
     folders = mailbox.folders()
@@ -73,7 +73,7 @@ def chosen_corpus(
     classes = corpus.classes_of(folders, arguments.folder, arguments.spam_only)
     if not arguments.folder and (others := [f.name for f in folders if f not in classes]):
         note(f"Left out, since mail is not sorted into them: {', '.join(others)}")
-    return corpus.read(mailbox, classes, recipe, text=text, dates=dates)
+    return corpus.read(mailbox, classes, recipe, text=text)
 
 
 def check_classes(found: corpus.Corpus) -> None:

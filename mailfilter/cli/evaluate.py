@@ -82,7 +82,7 @@ def _splits(
 
 def run(arguments: Namespace) -> int:
     config, user = chosen_owner(arguments)
-    recipes = chosen_recipes(arguments, config, config.training.learner)
+    recipes = chosen_recipes(arguments, config)
     prepare_results(arguments)
     examples, splits = _splits(arguments, config, user, recipes)
     points = arguments.points or (_POINTS if arguments.curve else None)

@@ -72,9 +72,12 @@ def chosen_recipe(arguments: Namespace, config: Config) -> Recipe:
     return chosen_training(arguments, config).recipe()
 
 
-def chosen_recipes(arguments: Namespace, config: Config, default: str) -> list[Recipe]:
-    """One for each `--learner`, where that can be repeated."""
+def chosen_recipes(
+    arguments: Namespace, config: Config, default: str | None = None
+) -> list[Recipe]:
+    """One for each `--learner`, where that can be repeated; else for `default`, or the site's."""
     shared = replace(chosen_training(arguments, config), learner="svm").recipe()
     return [
-        replace(shared, learner=name) for name in dict.fromkeys(arguments.learners or [default])
+        replace(shared, learner=name)
+        for name in dict.fromkeys(arguments.learners or [default or config.training.learner])
     ]

@@ -93,7 +93,7 @@ def _detail(learner: str, chart: Confusion) -> list[Table]:
 def _curves(curves: Mapping[str, Curve]) -> tuple[Table, list[Chart]]:
     accuracies = {"train_accuracy": "training", "test_accuracy": "test"}
     columns = [_LEARNER, Column("examples", ".0f"), *(Column(key, ".1%") for key in accuracies)]
-    rows = [
+    rows: list[list[Cell]] = [
         [learner, *(_mean(point, column.key) for column in columns[1:]), *_seconds(point)]
         for learner, curve in curves.items()
         for point in curve

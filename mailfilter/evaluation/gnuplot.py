@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from mailfilter.evaluation.results import Chart, Confusion, Lines
-from mailfilter.evaluation.tables import printable
+from mailfilter.terminal import printable
 
 
 def _quoted(text: str) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 
 from mailfilter.errors import MailfilterError, import_extra
 from mailfilter.evaluation.results import Chart, Confusion, Lines
-from mailfilter.evaluation.tables import printable
+from mailfilter.terminal import printable
 
 # Okabe and Ito's colours, which people with any colour vision can tell apart.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")

@@ -56,7 +56,8 @@ class Confusion:
 
     def shares(self) -> NDArray[np.float64]:
         """The counts as percentages of their true folders."""
-        return 100 * self.counts / np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        totals = np.maximum(self.counts.sum(axis=1, keepdims=True), 1)
+        return np.asarray(100 * self.counts / totals)
 
 
 Chart = Lines | Confusion

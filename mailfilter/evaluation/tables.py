@@ -6,11 +6,7 @@ import unicodedata
 from pathlib import Path
 
 from mailfilter.evaluation.results import Cell, Results, Table
-
-
-def printable(text: str) -> str:
-    """`text` on one line, without anything that a terminal or another program would act on."""
-    return "".join(char if char.isprintable() else " " for char in text)
+from mailfilter.terminal import printable
 
 
 def _width(text: str) -> int:

@@ -12,9 +12,9 @@ from mailfilter.classifiers import registry
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Batch, Examples
 from mailfilter.evaluation.folds import Indices, Split
-from mailfilter.evaluation.progress import shown
 from mailfilter.features.bags import bagged
 from mailfilter.parallel import parallel_map
+from mailfilter.progress import shown
 
 BASELINES = ("knn", "neural")
 """Learners that can be compared with, but not trained for use."""

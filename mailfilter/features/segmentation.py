@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from typing import Any
 
 from mailfilter.errors import import_extra
 from mailfilter.features.tokens import fold
@@ -70,9 +71,9 @@ def segmented(document: Document, method: str, word_list: str) -> Document:
     def spaced(run: re.Match[str]) -> str:
         return f" {' '.join(cutter(method, word_list)(run[0]))} "
 
-    changed = {
+    changed: dict[str, Any] = {
         name: _RUN.sub(spaced, fold(value).decode()).encode()
         for name, value in document._asdict().items()
         if isinstance(value, bytes) and not value.isascii()
     }
-    return Document(**document._asdict() | changed)
+    return document._replace(**changed)

@@ -18,7 +18,8 @@ SMOOTHING = 1.0
 
 
 def _priors(sizes: Table) -> Table:
-    return np.log(sizes / sizes.sum())
+    priors: Table = np.log(sizes / sizes.sum())
+    return priors
 
 
 def _sums(table: Table) -> Table:
@@ -37,7 +38,9 @@ def bernoulli(totals: Table, sizes: Table) -> tuple[Table, Table]:
 
 def log_shares(totals: Table, lengths: Table, vocabulary: int) -> Table:
     """log P(word | class) for some of the `vocabulary`'s words, in classes of these `lengths`."""
-    return np.log((totals + SMOOTHING) / (lengths + SMOOTHING * vocabulary).astype(totals.dtype))
+    wholes = (lengths + SMOOTHING * vocabulary).astype(totals.dtype)
+    shares: Table = np.log((totals + SMOOTHING) / wholes)
+    return shares
 
 
 def multinomial(totals: Table, sizes: Table) -> tuple[Table, Table]:

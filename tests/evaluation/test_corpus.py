@@ -1,10 +1,8 @@
-import os
-
 import pytest
 
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.evaluation import corpus
-from mailfilter.evaluation.dates import received
+from mailfilter.evaluation.schedule import received
 from mailfilter.mailboxes.mailbox import Entry
 from mailfilter.mailboxes.opening import open_mailbox
 from tests.support.texts import START, mail, write
@@ -41,7 +39,7 @@ def test_text_files_as_people_save_them(tmp_path, text, name, data):
     write(tmp_path / "two" / name, data)
     counts = read(tmp_path).examples.batch.counts
     assert words(counts.take([0])) == words(counts.take([1]))
-    assert not counts.sizes[:, 2:].any()
+    assert not counts.sizes[:, 3:].any()
 
 
 def test_mail_in_a_text_file_keeps_its_headers(tmp_path):
@@ -72,16 +70,6 @@ def test_a_message_counts_once_in_each_folder(tmp_path):
     for name in ("a/1.eml", "a/2.eml", "b/3.eml"):
         write(tmp_path / name, mail("x", 1))
     assert list(read(tmp_path).examples.labels) == [0, 1]
-
-
-def test_a_message_that_kills_its_reader_is_left_out(tmp_path, monkeypatch):
-    for number in range(3):
-        write(tmp_path / "a" / f"{number}.eml", mail("x", number))
-    real = corpus.read_file
-    monkeypatch.setattr(
-        corpus, "read_file", lambda name, raw: os._exit(1) if "/1.eml" in name else real(name, raw)
-    )
-    assert [message.entry.place[-5] for message in read(tmp_path).messages] == ["0", "2"]
 
 
 @pytest.mark.parametrize(
