@@ -10,7 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from mailfilter.dbacl import category, layouts
-from mailfilter.dbacl.inputs import Passage, Source, blocks, list_sources, list_tasks, process
+from mailfilter.dbacl.indenting import as_flagged, unindented
+from mailfilter.dbacl.inputs import Passage, Source, list_sources, list_tasks, process
 from mailfilter.dbacl.running import Flags, warn, write
 from mailfilter.dbacl.scoring import BITS, Judge, Scores, combined
 from mailfilter.dbacl.settings import Format, format_of
@@ -43,10 +44,6 @@ def _judge(flags: Flags) -> Judge:
     )
 
 
-def _unindented(lines: bytes) -> bytes:
-    return b"".join(line[1:] + b"\n" for line in lines.split(b"\n") if line.startswith(b" "))
-
-
 def _kept(flags: Flags, judge: Judge) -> list[bool]:
     kept = [False] * len(judge.categories)
     given = [*flags.all("c"), "random"]
@@ -68,7 +65,7 @@ def _filter_lines(flags: Flags, judge: Judge) -> None:
     form = format_of(flags) or Format()
 
     def filtered(bundle: list[Passage]) -> bytes:
-        texts = [_unindented(each.body) if "A" in flags else each.body for each in bundle]
+        texts = [unindented(each.body) if "A" in flags else each.body for each in bundle]
         texts = [text.removesuffix(b"\n") for text in texts if text]
         sums = judge.finished(judge.score(texts, by_line=True))
         lines = b"\n".join(texts).split(b"\n") if texts else []
@@ -77,7 +74,7 @@ def _filter_lines(flags: Flags, judge: Judge) -> None:
             return b"".join(b"%b%b\n" % pair for pair in zip(heads, lines, strict=True))
         return b"\n".join([*compress(lines, kept[sums[:, BITS].argmin(axis=1)].tolist()), b""])
 
-    tasks = list_tasks(list_sources(flags.files, form.kind == "email"), form)
+    tasks = list_tasks(list_sources(flags.files, form.kind == "email"), form, eager=True)
     for output in process(tasks, lambda bundles: map(filtered, bundles)):
         write(output)
         sys.stdout.flush()
@@ -161,22 +158,9 @@ def _report(flags: Flags, judge: Judge, sources: Sequence[Source], names: Sequen
     return best
 
 
-def _report_on_copy(flags: Flags, judge: Judge, sources: Sequence[Source]) -> int:
-    """For -a and -A: echo the input, and classify a copy that has no indentation."""
-    from tempfile import TemporaryDirectory
-
-    with TemporaryDirectory(prefix="dbacl-") as folder:
-        copies = []
-        for number, source in enumerate(sources):
-            with open(os.path.join(folder, str(number)), "wb") as copy:
-                for block in blocks(source):
-                    lines = block.removesuffix(b"\n")
-                    if "a" in flags:
-                        write(lines if "A" in flags else b" " + lines.replace(b"\n", b"\n "))
-                        write(b"\n")
-                    copy.write(_unindented(lines) if "A" in flags else block)
-                copies.append(Source(copy.name, copy.tell()))
-        return _report(flags, judge, copies, [source.name for source in sources])
+def _report_on(flags: Flags, judge: Judge, sources: Sequence[Source]) -> int:
+    with as_flagged(flags, sources) as readable:
+        return _report(flags, judge, readable, [source.name for source in sources])
 
 
 def classify(flags: Flags) -> int:
@@ -191,7 +175,5 @@ def classify(flags: Flags) -> int:
         write(f"# bits for each token: {' '.join(each.name for each in judge.categories)}\n")
     sources = list_sources(flags.files, _format(flags, judge).kind == "email" and "F" not in flags)
     if "a" in flags and "F" in flags:
-        return [0, *(_report_on_copy(flags, judge, [source]) for source in sources)][-1]
-    if "a" in flags or "A" in flags:
-        return _report_on_copy(flags, judge, sources)
-    return _report(flags, judge, sources, [source.name for source in sources])
+        return [0, *(_report_on(flags, judge, [source]) for source in sources)][-1]
+    return _report_on(flags, judge, sources)

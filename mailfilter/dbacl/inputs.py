@@ -18,7 +18,8 @@ Result = TypeVar("Result")
 
 STDIN = "-"
 BLOCK_BYTES = 1 << 19  # The arrays made from this much text stay in the processor's cache.
-TASK_BYTES = 8 * BLOCK_BYTES
+_TASK_BLOCKS = 8
+TASK_BYTES = _TASK_BLOCKS * BLOCK_BYTES
 _TASK_FILES = 256
 _FEW_FILES = 1000  # A directory with more holds small files, whose sizes aren't worth asking for.
 _UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
@@ -91,31 +92,40 @@ def list_sources(paths: Sequence[str], only_mail: bool = False) -> list[Source]:
     return found
 
 
-def blocks(source: Source) -> Iterator[bytes]:
-    """Whole lines, as soon as they can be had."""
+def _as_they_arrive(descriptor: int, data: bytes) -> Iterator[bytes]:
+    waiting: list[bytes] = []
+    while data:
+        if end := data.rfind(b"\n") + 1:
+            yield b"".join([*waiting, data[:end]])
+            waiting = []
+        waiting.append(data[end:])
+        data = os.read(descriptor, BLOCK_BYTES)
+    if rest := b"".join(waiting):
+        yield rest
+
+
+def blocks(source: Source, eager: bool = False) -> Iterator[bytes]:
+    """Whole lines: a block's worth at a time, or if `eager`, as soon as they can be had."""
     with source.open() as file:
-        waiting: list[bytes] = []
-        data = os.read(file.fileno(), BLOCK_BYTES)
+        data = os.read(file.fileno(), BLOCK_BYTES) if eager else file.read(BLOCK_BYTES)
         if data.startswith(_UTF16_MARKS):  # Its lines cannot be told apart until it is decoded.
             from mailfilter.message.charsets import to_utf8
 
-            data = to_utf8(data + file.read())
-        while data:
-            if end := data.rfind(b"\n") + 1:
-                yield b"".join([*waiting, data[:end]])
-                waiting = []
-            waiting.append(data[end:])
-            data = os.read(file.fileno(), BLOCK_BYTES)
-        if rest := b"".join(waiting):
-            yield rest
+            yield to_utf8(data + file.read())
+        elif eager:
+            yield from _as_they_arrive(file.fileno(), data)
+        else:
+            while data:
+                yield data + file.readline()
+                data = file.read(BLOCK_BYTES)
 
 
-def _stretch(number: int, source: Source, start: int) -> Passages:
-    """The lines that start within `TASK_BYTES` of `start`."""
+def _stretch(number: int, source: Source, start: int, length: int) -> Passages:
+    """The lines that start within `length` bytes, a number of whole blocks, of `start`."""
     import mmap
 
     with source.open() as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        edges = range(start, start + TASK_BYTES + 1, BLOCK_BYTES)
+        edges = range(start, start + length + 1, BLOCK_BYTES)
         at = start and (data.find(b"\n", start - 1, edges[-1]) + 1 or len(data))
         for edge in edges[1:]:
             if at < min(edge, len(data)):
@@ -124,11 +134,11 @@ def _stretch(number: int, source: Source, start: int) -> Passages:
                 at = end
 
 
-def _texts(sources: Iterable[tuple[int, Source]], form: Format) -> Passages:
+def _texts(sources: Iterable[tuple[int, Source]], form: Format, eager: bool = False) -> Passages:
     for number, source in sources:
         if form.kind == "text":
             is_empty = True
-            for block in blocks(source):
+            for block in blocks(source, eager):
                 is_empty = False
                 yield Passage(number, block)
             if is_empty:
@@ -157,14 +167,14 @@ def _small_files(sources: Sequence[tuple[int, Source]]) -> Iterator[list[tuple[i
         yield some
 
 
-def list_tasks(sources: Sequence[Source], form: Format) -> list[Task]:
+def list_tasks(sources: Sequence[Source], form: Format, eager: bool = False) -> list[Task]:
     """Every source that still exists gives at least one passage, in order."""
     if form.kind == "email":
         from mailfilter.dbacl import mail
 
     def stands_alone(numbered: tuple[int, Source]) -> bool:
         path, size = numbered[1]
-        return size is None or size > TASK_BYTES or path == STDIN
+        return size is None or size > 2 * BLOCK_BYTES or path == STDIN
 
     tasks = []
     for alone, group in groupby(enumerate(sources), stands_alone):
@@ -179,10 +189,11 @@ def list_tasks(sources: Sequence[Source], form: Format) -> list[Task]:
             if form.kind == "email":
                 tasks += mail.mailbox_tasks(number, source, form)
             elif form.kind == "text" and source.size and not _is_utf16(source):
-                starts = range(0, source.size, TASK_BYTES)
-                tasks += [Task(partial(_stretch, number, source, start)) for start in starts]
+                length = min(source.size // TASK_BYTES + 1, _TASK_BLOCKS) * BLOCK_BYTES
+                starts = range(0, source.size, length)
+                tasks += [Task(partial(_stretch, number, source, at, length)) for at in starts]
             else:
-                tasks.append(Task(partial(_texts, [(number, source)], form), is_stream=True))
+                tasks.append(Task(partial(_texts, [(number, source)], form, eager), is_stream=True))
     return tasks
 
 

@@ -4,12 +4,14 @@ import os
 import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
 from mailfilter.classifiers.maxent_words import Cut
 from mailfilter.dbacl import category, listings, online
+from mailfilter.dbacl.indenting import as_flagged
 from mailfilter.dbacl.inputs import Passage, list_sources, list_tasks, process
 from mailfilter.dbacl.running import Flags, warn, write
 from mailfilter.dbacl.settings import Features, Format, features_of, format_of
@@ -99,23 +101,18 @@ def _count(flags: Flags, form: Format, features: Features) -> Iterator[_Counted]
         count = sum(1 for passage in bundle if passage.body or passage.headers) if is_mail else 0
         return _Counted(count, tallies, listing)
 
-    tasks = list_tasks(list_sources(flags.files, only_mail=is_mail), form)
-    for part in process(tasks, lambda bundles: [_sum(map(of_bundle, bundles))]):
-        write(part.listing)
-        yield part._replace(listing=b"")
+    with as_flagged(flags, list_sources(flags.files, only_mail=is_mail)) as sources:
+        tasks = list_tasks(sources, form)
+        for part in process(tasks, lambda bundles: [_sum(map(of_bundle, bundles))]):
+            write(part.listing)
+            yield part._replace(listing=b"")
 
 
 def _with_earlier(flags: Flags, form: Format, features: Features) -> _Counted:
     kept = [category.path_of(name) for name in flags.all("o")[-1:]]
     paths = [*filter(os.path.exists, kept), *map(category.path_of, flags.all("O"))]
     earlier = [_Counted(*online.load(path, form, features)) for path in paths]
-    counted = _sum(_count(flags, form, features))
-    if earlier:
-        parts = [*earlier, counted]
-        counted = _sum(
-            part._replace(tallies={key: each for key, each in part.tallies.items() if each.rows()})
-            for part in parts
-        )
+    counted = _sum(chain(earlier, _count(flags, form, features)))
     for path in kept:
         online.save(path, form, features, counted.messages, counted.tallies)
     return counted

@@ -23,9 +23,12 @@ from mailfilter.learners.maxent_digrams import Digrams, Indices, Reals, Words, l
 DISCOUNT = 0.75
 """Taken off a word's count. Longer features lose more, which leaves their parents a share."""
 
-_TOLERANCE = 1e-6  # Of an expected count, relative to its target.
-_MAX_ROUNDS = 100  # Reached only where a tiny text has targets that cannot all be met.
+_TOLERANCE = 1e-5  # Of an expected count, relative to its target.
+_MAX_ROUNDS = 100
+_CROWDED = 0.8  # The most that a feature may need of the events open to it. Near 1, scaling crawls.
 _LEAST = 1e-12  # Stands for a probability that rounding has taken to zero or below.
+
+_Mask = NDArray[np.bool_]
 
 
 class Table(NamedTuple):
@@ -41,7 +44,8 @@ class Table(NamedTuple):
         return values
 
 
-def _table(ids: Ids, values: Reals) -> Table:
+def _table(ids: Ids, values: Reals, used: _Mask) -> Table:
+    ids, values = ids[used], values[used]
     order = ids.argsort()
     return Table(ids[order], values[order].astype(np.float32))
 
@@ -78,7 +82,7 @@ def from_arrays(arrays: dict[str, NDArray[Any]]) -> Model:
 
 def reference_only(digrams: Digrams) -> Model:
     """The model without features."""
-    return Model(digrams, 0.0, [_table(np.zeros(0, np.uint64), np.zeros(0))], [])
+    return Model(digrams, 0.0, [Table(np.zeros(0, np.uint64), np.zeros(0, np.float32))], [])
 
 
 def word_surprises(models: Sequence[Model], words: Words, ids: Ids) -> Reals:
@@ -107,27 +111,38 @@ def surprises(models: Sequence[Model], events: Events) -> Reals:
     return bits
 
 
-def targets(counts: Reals, depth: int, discount: float = DISCOUNT) -> Reals:
+def _targets(counts: Reals, depth: int, discount: float) -> Reals:
     """The expected counts that the fit aims at, for features with `depth` steps of history."""
     return counts - discount * (1 + (1 - discount) * depth / (depth + 1)) * np.minimum(counts, 1)
 
 
 class _Layer(NamedTuple):
-    """The features of one length that the model keeps, and their contexts."""
+    """The features of one length, and their contexts."""
 
     ids: Ids
     targets: Reals
+    """[feature]: 0 if it is left out of the model."""
     parents: Indices
     """[feature]: its parent's place in the layer before."""
     contexts: Indices
-    """[feature]: its place in the three arrays below."""
+    """[feature]: its place in the arrays below."""
     context_ids: Ids
     context_parents: Indices
-    spare: Reals
-    """[context]: how many of its events are expected to fire none of its features."""
+    events: Reals
+
+    def by_context(self, values: Reals) -> Reals:
+        return _sums(self.contexts, values, len(self.events))
+
+    def spare(self) -> Reals:
+        """[context]: how many of its events are expected to fire none of its features."""
+        return self.events - self.by_context(self.targets)
 
 
-def _kept(counted: Tally, limit: int | None, above: float) -> list[NDArray[np.bool_]]:
+def _sums(places: Indices, values: Reals, size: int) -> Reals:
+    return np.bincount(places, values, size).astype(np.float64, copy=False)
+
+
+def _kept(counted: Tally, limit: int | None, above: float) -> list[_Mask]:
     """By level, the most frequent features. A child is never kept without its parent."""
     levels: list[Tally | Level] = [counted, *counted.levels]
     ids = np.concatenate([level.ids for level in levels])
@@ -139,69 +154,80 @@ def _kept(counted: Tally, limit: int | None, above: float) -> list[NDArray[np.bo
     return np.split(kept, np.cumsum(sizes[:-1], dtype=np.intp))
 
 
-def _layers(counted: Tally, kept: list[NDArray[np.bool_]], discount: float) -> list[_Layer]:
-    counts = observed(counted.counts)
-    aims = targets(counts[kept[0]], 0, discount)
-    root = np.zeros(len(aims), np.intp)
-    spare = np.array([counts.sum() - aims.sum()])
-    empty = np.zeros(1, np.uint64)
-    layers = [_Layer(counted.ids[kept[0]], aims, root, root, empty, root[:1], spare)]
-    # The context of every feature of the level before, kept or not, to total each context's events.
-    before, before_contexts = counted.ids, np.zeros(len(counted.ids), np.uint64)
-    for depth, (level, wanted) in enumerate(zip(counted.levels, kept[1:], strict=True), 1):
-        if not wanted.any():
-            break
-        order = before.argsort()
-        hits, places = find(before[order], level.parents)
-        parents = np.empty(len(level.ids), np.intp)
-        parents[hits] = order[places]
-        context_ids = before_contexts[parents] + (level.ids - level.parents)
-        chosen, contexts = distinct(context_ids)
-        counts = observed(level.counts)
-        events = np.bincount(contexts, counts)
-        used = np.bincount(contexts[wanted], minlength=len(chosen)) > 0
-        contexts = (used.cumsum() - 1)[contexts[wanted]]
-        parents = (kept[depth - 1].cumsum() - 1)[parents[wanted]]
-        context_parents = np.empty(used.sum(), np.intp)
-        context_parents[contexts] = layers[-1].contexts[parents]
-        aims = targets(counts[wanted], depth, discount)
-        spare = (events[used] - np.bincount(contexts, aims)).astype(np.float64)
-        named = context_ids[chosen[used]]
-        layers.append(
-            _Layer(level.ids[wanted], aims, parents, contexts, named, context_parents, spare)
-        )
-        before, before_contexts = level.ids, context_ids
-    return layers
+def _next_layer(layer: _Layer, level: Level, kept: _Mask, depth: int, discount: float) -> _Layer:
+    order = layer.ids.argsort()
+    hits, places = find(layer.ids[order], level.parents)
+    parents = np.empty(len(level.ids), np.intp)
+    parents[hits] = order[places]
+    context_parents = layer.contexts[parents]
+    context_ids = layer.context_ids[context_parents] + (level.ids - level.parents)
+    chosen, contexts = distinct(context_ids)
+    counts = observed(level.counts)
+    aims = _targets(counts, depth, discount) * (kept & (layer.targets[parents] > 0))
+    events = _sums(contexts, counts, len(chosen))
+    return _Layer(
+        level.ids, aims, parents, contexts, context_ids[chosen], context_parents[chosen], events
+    )
 
 
-def _scale(layer: _Layer, longer: _Layer | None) -> tuple[Reals, Reals]:
-    """Each feature's probability in its context, and what each context leaves to other words.
+class _Scaling:
+    """A layer's constraints, given that those of the next are met.
 
     A context sees its own events, and the spare ones of each longer context that ends in it. Those
-    of a longer context cannot go to a word that has a feature there.
+    of a longer context are barred from the words that have a feature there.
     """
-    size, features = len(layer.spare), len(layer.ids)
-    shares = layer.targets
-    if longer is not None:
-        shares = (shares - np.bincount(longer.parents, longer.targets, features)).clip(_LEAST)
-    events = np.bincount(layer.contexts, shares, size) + layer.spare
-    inside, outside = shares / events[layer.contexts], layer.spare / events
-    if longer is None:
-        return inside, outside
-    own = (events - np.bincount(longer.context_parents, longer.spare, size)).clip(0)
-    for _ in range(_MAX_ROUNDS):
-        free = 1 - np.bincount(longer.contexts, inside[longer.parents])
-        draws = longer.spare / free.clip(_LEAST)
-        everywhere = own + np.bincount(longer.context_parents, draws, size)
-        barred = np.bincount(longer.parents, draws[longer.contexts], features)
-        scaled = shares / (everywhere[layer.contexts] - barred).clip(shares * 1e-3)
-        outside = layer.spare / everywhere
-        sums = np.bincount(layer.contexts, scaled, size) + outside
-        error = np.abs(scaled / inside - 1).max()
-        inside, outside = scaled / sums[layer.contexts], outside / sums
-        if error < _TOLERANCE:
-            break
-    return inside, outside
+
+    def __init__(self, layer: _Layer, longer: _Layer) -> None:
+        self._layer, self._longer = layer, longer
+        kept = longer.targets.nonzero()[0]
+        self._bars = longer.contexts[kept], longer.parents[kept]
+        self._spare = longer.spare()
+        self._shares = layer.targets - _sums(longer.parents, longer.targets, len(layer.ids))
+        ended = _sums(longer.context_parents, longer.events, len(layer.events))
+        self._own = (layer.events - ended).clip(0)
+
+    def _open(self, draws: Reals) -> tuple[Reals, Reals]:
+        """The own events and the longer contexts' draws: by context, and open to each feature."""
+        contexts, parents = self._bars
+        everywhere = self._own + _sums(self._longer.context_parents, draws, len(self._own))
+        barred = _sums(parents, draws[contexts], len(self._shares))
+        return everywhere, everywhere[self._layer.contexts] - barred
+
+    def crowded(self) -> _Mask:
+        """[feature]: whether too few events are open to it for its share."""
+        return self._shares > _CROWDED * self._open(self._spare)[1]
+
+    def solve(self) -> tuple[Reals, _Mask]:
+        """Each feature's probability in its context, and whether its context failed to settle."""
+        layer, (contexts, parents), spare = self._layer, self._bars, self._layer.spare()
+        inside = self._shares / (layer.by_context(self._shares) + spare)[layer.contexts]
+        for _ in range(_MAX_ROUNDS):
+            free = 1 - _sums(contexts, inside[parents], len(self._spare))
+            everywhere, available = self._open(self._spare / free.clip(_LEAST))
+            scaled = self._shares / available.clip(_LEAST)
+            errors = np.abs(scaled - inside) > _TOLERANCE * inside
+            inside = scaled / (layer.by_context(scaled) + spare / everywhere)[layer.contexts]
+            if not errors.any():
+                break
+        return inside, (layer.by_context(errors.astype(np.float64)) > 0)[layer.contexts]
+
+
+def _scale(layer: _Layer, longer: _Layer) -> tuple[Reals, _Layer]:
+    """The layer's probabilities, and the next layer less the features that contradict it.
+
+    If "states" follows every "... united", the discounts of all those triples would have to come
+    back to the pair from nowhere. The triples then say nothing that the pair doesn't, and go.
+    """
+
+    def without_children(parents: _Mask) -> _Layer:
+        return longer._replace(targets=longer.targets * ~parents[longer.parents])
+
+    longer = without_children(_Scaling(layer, longer).crowded())
+    inside, unsettled = _Scaling(layer, longer).solve()
+    if unsettled.any():  # A context with no longer features at all is solved exactly.
+        longer = without_children(unsettled)
+        inside = np.where(unsettled, layer.targets / layer.events[layer.contexts], inside)
+    return inside, longer
 
 
 def fit(
@@ -215,17 +241,22 @@ def fit(
     kept = _kept(counted, limit, above)
     if not kept[0].any():
         return reference_only(digrams)
-    layers = _layers(counted, kept, discount)
-    # The logarithm of each feature's word's probability, given one step less of history.
-    shorter = log_probabilities([digrams], counted.words.take(kept[0].nonzero()[0]))[0]
+    counts, root = observed(counted.counts), np.zeros(len(counted.ids), np.intp)
+    aims, events = _targets(counts, 0, discount) * kept[0], counts.sum(keepdims=True)
+    layer = _Layer(counted.ids, aims, root, root, np.zeros(1, np.uint64), root[:1], events)
+    # The logarithm of the probability of each feature's word, given one step less of history.
+    shorter = log_probabilities([digrams], counted.words)[0]
     weights, normalisers = [], []
-    for layer, longer in zip(layers, [*layers[1:], None], strict=True):
-        inside, outside = _scale(layer, longer)
-        unclaimed = 1 - np.bincount(layer.contexts, np.exp2(shorter))
-        log_z = np.log2(unclaimed.clip(_LEAST) / outside)
-        fitted = np.log2(inside)
-        weights.append(_table(layer.ids, fitted - shorter + log_z[layer.contexts]))
-        normalisers.append(_table(layer.context_ids, log_z))
-        if longer is not None:
-            shorter = fitted[longer.parents]
-    return Model(digrams, float(normalisers[0].values[0]), weights, normalisers[1:])
+    for depth, level in enumerate([*counted.levels, None], 1):
+        if level is None:
+            inside, longer = layer.targets / layer.events[layer.contexts], layer
+        else:
+            inside, longer = _scale(layer, _next_layer(layer, level, kept[depth], depth, discount))
+        used = layer.targets > 0
+        claimed = layer.by_context(np.exp2(shorter) * used)
+        log_z = np.log2((1 - claimed).clip(_LEAST) / (1 - layer.by_context(inside)).clip(_LEAST))
+        fitted = np.log2(inside, out=np.zeros(len(inside)), where=used)
+        weights.append(_table(layer.ids, fitted - shorter + log_z[layer.contexts], used))
+        normalisers.append(_table(layer.context_ids, log_z, log_z != 0))
+        layer, shorter = longer, fitted[longer.parents] if level else shorter
+    return Model(digrams, float(normalisers[0].values.sum()), weights, normalisers[1:])

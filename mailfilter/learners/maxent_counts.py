@@ -178,6 +178,8 @@ class Total:
         self._unmerged = 0
 
     def add(self, part: Tally) -> None:
+        if not len(part.ids):
+            return
         self._parts.append(part)
         self._unmerged += part.rows()
         if self._unmerged > max(_MERGE_AT_LEAST, 2 * self._parts[0].rows()):

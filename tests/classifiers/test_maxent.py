@@ -1,0 +1,73 @@
+"""The maximum-entropy model as one of the daemon's learners."""
+
+import numpy as np
+import pytest
+
+from mailfilter import arrayfile
+from mailfilter.classifiers import registry
+from mailfilter.classifiers.recipe import Recipe
+from mailfilter.classifiers.scorer import Batch, Examples
+from mailfilter.features.counts import Field
+from mailfilter.message.document import Document
+
+RECIPE = Recipe(learner="maxent")
+MAIL = [
+    (0, Document(b"the budget meeting is moved", sender=b"boss@firm.example")),
+    (2, Document(b"dinner on sunday", "Grüße".encode(), b"mum@home.example")),
+    (0, Document(b"send the budget report", sender=b"boss@firm.example")),
+    (2, Document(b"photos of sunday dinner", sender=b"mum@home.example")),
+]
+
+
+def batch(*documents):
+    return Batch(RECIPE.count(documents), documents)
+
+
+def fit(recipe=RECIPE, mail=MAIL, weights=None):
+    labels, documents = zip(*mail, strict=True)
+    weights = np.array(weights or [1] * len(mail), np.float32)
+    examples = Examples(batch(*documents), np.array(labels), weights, ["Work", "Unused", "Home"])
+    return registry.fit(recipe, examples)
+
+
+def test_each_field_counts_and_an_unused_folder_never_wins():
+    tests = batch(
+        Document(b"budget"),
+        Document(b"sunday"),
+        Document(sender=b"mum"),
+        Document(subject="GRÜSSE".encode()),
+        Document(b"wholly unknown words"),
+        Document(),
+    )
+    scores = fit().scores(tests)
+    assert np.isfinite(scores).all()
+    assert scores.argmax(axis=1)[:4].tolist() == [0, 2, 2, 2]
+    assert (scores.argmin(axis=1) == 1).all()
+
+
+def test_a_header_word_is_unknown_in_the_body_and_headers_can_be_left_out():
+    first, second = fit().scores(batch(Document(b"mum"), Document(b"zzz")))
+    assert (first == second).all()
+    scorer = fit(Recipe(learner="maxent", headers=False))
+    first, second = scorer.scores(batch(Document(sender=b"mum"), Document()))
+    assert (first == second).all()
+
+
+def test_a_heavier_example_wins():
+    mail, test = [(0, Document(b"same words")), (2, Document(b"same words"))], Document(b"same")
+    assert fit(mail=mail, weights=[1, 3]).scores(batch(test)).argmax() == 2
+    assert fit(mail=mail, weights=[3, 1]).scores(batch(test)).argmax() == 0
+
+
+def test_the_evidence_adds_up_to_the_scores_of_a_stored_model(tmp_path):
+    arrayfile.write(tmp_path / "model", "test", 1, *fit().stored())
+    scorer = registry.restore(RECIPE, *arrayfile.read(tmp_path / "model", "test", 1))
+    message = batch(Document(b"budget budget new", sender=b"mum"))
+    evidence = scorer.evidence(message, {})
+    assert {each[:2] for each in evidence} == {
+        (Field.TEXT, "budget"),
+        (Field.TEXT, "new"),
+        (Field.SENDER, "mum"),
+    }
+    total = sum(each.scores for each in evidence) + scorer.scores(batch(Document()))[0]
+    assert total == pytest.approx(fit().scores(message)[0], abs=1e-3)
