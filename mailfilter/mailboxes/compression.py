@@ -34,6 +34,8 @@ def expand(descriptor: int, name: str) -> Iterator[bytes]:
                 stream = _stream(file, start)
                 while piece := stream.read(_STEP):
                     yield piece
+        except (ImportError, MemoryError):
+            raise
         except Exception as error:  # Each library has its own kinds.
             raise MailfilterError(f"{name}: the compressed data is damaged ({error})") from error
 
