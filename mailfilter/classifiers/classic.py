@@ -64,10 +64,11 @@ class ClassicScorer:
 
 def weighting_of(recipe: Recipe) -> tuple[Weighting, bool]:
     """How the recipe weighs a bag of words, and whether their rarity counts."""
+    if recipe.learner == "svm":
+        return recipe.weighted(Weighting("root", normalised=True))
     name = recipe.weighting or _OWN_WEIGHTING.get(recipe.learner, "tfidf")
-    length = _TFIDF_LENGTH if name == "tfidf" and recipe.learner != "svm" else 1.0
-    own = Weighting(fields=(length,) * FIELDS, normalised=recipe.learner == "svm")
-    return replace(recipe, weighting=name).weighted(own)
+    length = _TFIDF_LENGTH if name == "tfidf" else 1.0
+    return replace(recipe, weighting=name).weighted(Weighting(fields=(length,) * FIELDS))
 
 
 def _vectors(recipe: Recipe, counts: Counts) -> tuple[Any, NDArray[np.intp], Floats | None]:

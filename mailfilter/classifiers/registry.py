@@ -46,7 +46,7 @@ def needs_text(recipe: Recipe) -> bool:
     return _learner(recipe).needs_text
 
 
-def is_narrowed(recipe: Recipe) -> bool:
+def _is_narrowed(recipe: Recipe) -> bool:
     """Whether the learner sees only a part of what `recipe.count` gives."""
     # A learner that reads the text gets its segmentation in the same way.
     segmented = needs_text(recipe) and recipe.segmentation != "ngrams"
@@ -64,7 +64,7 @@ def _fitter(recipe: Recipe, examples: Examples) -> str:
 
 def is_default(recipe: Recipe, examples: Examples) -> bool:
     """Whether `fit` would do nothing but call `default.fit`."""
-    return _fitter(recipe, examples) == "default" and not is_narrowed(recipe)
+    return _fitter(recipe, examples) == "default" and not _is_narrowed(recipe)
 
 
 def fit(recipe: Recipe, examples: Examples) -> Scorer:
@@ -72,7 +72,7 @@ def fit(recipe: Recipe, examples: Examples) -> Scorer:
     learn = _module(_fitter(recipe, examples)).fit
     scorer: Scorer = (
         _module("narrowing").fit(recipe, examples, learn, needs_text(recipe))
-        if is_narrowed(recipe)
+        if _is_narrowed(recipe)
         else learn(recipe, examples)
     )
     return scorer
@@ -83,7 +83,7 @@ def restore(recipe: Recipe, meta: Any, arrays: Arrays) -> Scorer:
     undo = _module("classic" if "bag" in meta else _learner(recipe).restorer).restore
     scorer: Scorer = (
         _module("narrowing").restore(recipe, meta, arrays, undo, needs_text(recipe))
-        if is_narrowed(recipe)
+        if _is_narrowed(recipe)
         else undo(meta, arrays)
     )
     return scorer

@@ -15,7 +15,8 @@ from mailfilter.errors import MailfilterError
 from mailfilter.features.counts import join
 from mailfilter.mailboxes.mailbox import Entry, Folder, Mailbox, Role
 from mailfilter.mailboxes.roles import role_of
-from mailfilter.message.files import is_mail, read_file
+from mailfilter.message.files import is_mail
+from mailfilter.message.headers import cut
 from mailfilter.sorting.survey import Survey, survey
 
 HAM, SPAM = "Ham", "Spam"
@@ -88,7 +89,7 @@ def check_named(folders: Sequence[Folder], wanted: Sequence[str]) -> None:
 
 
 class _Chosen:
-    """As much of a mailbox as a survey needs: some of its folders, with text files as bodies."""
+    """As much of a mailbox as a survey needs: some of its folders, whatever their roles."""
 
     def __init__(self, mailbox: Mailbox, folders: Sequence[Folder]) -> None:
         self._mailbox, self.max_readers = mailbox, mailbox.max_readers
@@ -103,8 +104,9 @@ class _Chosen:
     def read(self, folder: Folder, entries: Sequence[Entry], limit: int) -> Iterator[bytes | None]:
         contents = self._mailbox.read(self._real[folder], entries, limit)
         for entry, raw in zip(entries, contents, strict=True):
-            is_text = raw and not is_mail(entry.place, raw)
-            yield b"\n" + read_file(entry.place, raw).text if raw and is_text else raw
+            # Whatever a text file is called, a first line such as `Note: ...` is no header.
+            is_text = raw and not is_mail(entry.place, raw) and cut(raw)[0]
+            yield b"\n" + raw if raw and is_text else raw
 
 
 def messages_of(found: Survey) -> list[Message]:

@@ -19,7 +19,7 @@ from mailfilter.evaluation.corpus import messages_of, reread
 from mailfilter.evaluation.folds import Indices
 from mailfilter.mailboxes.mailbox import Mailbox
 from mailfilter.message.document import ANALYSED_BYTES
-from mailfilter.message.reading import read_message
+from mailfilter.message.files import read_stored
 from mailfilter.parallel import parallel_map
 from mailfilter.progress import shown
 from mailfilter.sorting.fitting import fit_model
@@ -98,7 +98,7 @@ def preview(
         records = found.records.take(np.arange(end))
         model = fit_model(recipe, records, _earliest(taught, end), sorting, now)
         contents = reread(mailbox, messages, rows.tolist(), ANALYSED_BYTES)
-        documents = {row: read_message(raw) for row, raw in contents}
+        documents = {row: read_stored(messages[row].entry.place, raw) for row, raw in contents}
         if not documents:
             return model.summary, []
         counts = found.records.batch.counts.take(list(documents))

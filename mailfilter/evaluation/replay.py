@@ -24,7 +24,7 @@ _RATES = {  # Which of the counts is taken as a share of which.
     "false_negative": ("false_negatives", "spam"),
     "unsure": ("unsures", "messages"),
 }
-_WINDOW_SHARE = 0.1  # A chart's rates are over the latest tenth of all the messages.
+_WINDOW_SHARE = 0.1  # A chart's rate is over the latest tenth of the mail that it concerns.
 
 
 class Contender(NamedTuple):
@@ -72,10 +72,11 @@ def _trend(runs: Sequence[_Run], groups: Indices, key: str) -> Any:
     for run in runs:
         daily[groups.searchsorted(run.groups) + 1] += run.counts
     sums = daily.cumsum(axis=0)
-    starts = sums[:, 0].searchsorted(sums[:, 0] - _WINDOW_SHARE * sums[-1, 0], "right") - 1
+    part, whole = (sums[:, _COUNTS.index(name)] for name in _RATES[key])
+    starts = whole.searchsorted(whole - max(_WINDOW_SHARE * whole[-1], 1), "right") - 1
     ends = np.flatnonzero(starts >= 0)
-    rates = [_rates(counts, [key])[0] for counts in sums[ends] - sums[starts[ends]]]
-    return np.column_stack((ends, np.array(rates, float)))
+    starts = starts[ends]
+    return np.column_stack((ends, (part[ends] - part[starts]) / (whole[ends] - whole[starts])))
 
 
 def replay(
@@ -122,8 +123,8 @@ def replay(
     charts = [
         Lines(
             key.replace("_", "-"),
-            f"{key.replace('_', ' ').capitalize()} rate",
-            "days with mail; each point covers a tenth of the messages",
+            f"{key.replace('_', ' ').capitalize()} rate, moving average",
+            "days with mail",
             {label: _trend(runs, groups, key) for label, runs in series.items()},
         )
         for key in keys

@@ -1,4 +1,4 @@
-"""A preview as one HTML page, with no scripts and nothing to fetch. All text from mail is escaped."""
+"""A preview as one HTML page, with no scripts and nothing to fetch. Text from mail is escaped."""
 
 import math
 import time
@@ -59,7 +59,8 @@ def _table(headings: Sequence[str], rows: Sequence[Sequence[_Cell]], empty: str 
 
     def line(tag: str, cells: Sequence[_Cell]) -> str:
         pairs = zip(cells, styles, strict=True)
-        return "<tr>" + "".join(f"<{tag}{style}>{shown(cell)}</{tag}>" for cell, style in pairs)
+        inner = "".join(f"<{tag}{style}>{shown(cell)}</{tag}>" for cell, style in pairs)
+        return f"<tr>{inner}</tr>"
 
     lines = [line("th", headings), *(line("td", row) for row in rows)]
     return '<div class="scroll"><table>\n' + "\n".join(lines) + "\n</table></div>"
@@ -127,9 +128,9 @@ def _thresholds(preview: Preview, spam: bool) -> str:
             [f"{level:.2f}" + " (yours)" * is_own, _bar(right, wrong, whole), first, second, wrong]
         )
     if spam:
-        headings = ["spam_threshold", "", "Spam caught", "Good mail taken for spam", "Messages"]
+        headings = ["spam_threshold", "", "Spam caught", "Good mail taken for spam", "Mistakes"]
     else:
-        headings = ["threshold", "", "Good mail filed", "Of that, wrongly", "Messages"]
+        headings = ["threshold", "", "Good mail filed", "Of that, wrongly", "Mistakes"]
     return f"<h3>{'Spam' if spam else 'Folders'}</h3>\n{_table(headings, rows)}" if whole else ""
 
 
@@ -154,16 +155,17 @@ def _suspects(cases: Sequence[Case]) -> str:
     odd.sort(key=lambda case: -case.probability)
     rows: list[list[_Cell]] = [
         [
-            _Number(_date(case.time)),
-            case.sender,
-            case.subject or "(no subject)",
+            _Markup(
+                f"<bdi>{_text(case.subject) or '(no subject)'}</bdi>"
+                f"<small>{_date(case.time)} <bdi>{_text(case.sender)}</bdi></small>"
+            ),
             case.kept,
             case.best or "",
             _percent(case.probability, 1),
         ]
         for case in odd[:_MOST_SUSPECTS]
     ]
-    headings = ["Date", "From", "Subject", "Kept in", "Looks like", "Probability"]
+    headings = ["Message", "Kept in", "Looks like", "Probability"]
     more = f"<p>And {len(odd) - len(rows):,} more.</p>" * (len(odd) > len(rows))
     return _table(headings, rows, "None do.") + more
 
@@ -185,12 +187,12 @@ def page(preview: Preview, mailbox: str) -> str:
 where you keep them. Archived mail counts as INBOX. Nothing in the mailbox was changed.</p>
 <div class="figures">{figures}</div>
 <h2>By folder</h2>
-<p><span class="key right"></span> filed rightly &ensp; <span class="key wrong"></span> filed wrongly
-&ensp; <span class="key"></span> left in INBOX</p>
+<p><span class="key right"></span> filed rightly &ensp;
+<span class="key wrong"></span> filed wrongly &ensp; <span class="key"></span> left in INBOX</p>
 {_folders(preview)}
 <h2>The effect of the threshold</h2>
-<p>A message is filed when its probability is above the threshold. A higher one files less, and less
-wrongly. Both are set in the configuration's <code>[sorting]</code> section.</p>
+<p>A message is filed when its probability is above the threshold. A higher one files less, and makes
+fewer mistakes. Set it in the configuration's <code>[sorting]</code> section.</p>
 {_thresholds(preview, spam=False)}
 {_thresholds(preview, spam=True)}
 <h2>Folders that get confused</h2>

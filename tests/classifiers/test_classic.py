@@ -10,8 +10,9 @@ from sklearn.naive_bayes import BernoulliNB, MultinomialNB
 from mailfilter.classifiers import classic, registry
 from mailfilter.classifiers.choices import LearnerName
 from mailfilter.classifiers.recipe import Recipe
+from mailfilter.cli.main import run
 from mailfilter.learners.calibration import softmax
-from tests.support.texts import batch_of, examples_of, prose
+from tests.support.texts import batch_of, examples_of, mail, prose, write
 
 CLASSIC = [name for name in registry.LEARNERS if name != "maxent"]
 TEXTS = [prose("xy"[n % 2], n, 70) for n in range(20)]
@@ -87,3 +88,23 @@ def test_learns_is_stored_and_explains(learner):
 def test_no_words_or_one_class_gives_finite_scores(learner, texts, labels):
     scorer = registry.fit(Recipe(learner), examples_of(texts, labels))
     assert np.isfinite(scorer.scores(batch_of(["a", ""]))).all()
+
+
+@pytest.mark.parametrize("learner", registry.LEARNERS)
+def test_a_trained_model_needs_no_word_list_to_classify(tmp_path, capsys, learner):
+    topics = {"milk": "喝牛奶吧", "cows": "养奶牛吧"}
+    for number in range(40):
+        folder = list(topics)[number % 2]
+        write(
+            tmp_path / "mail" / folder / f"{number}.eml",
+            mail("x", number) + topics[folder].encode(),
+        )
+    words, model = write(tmp_path / "words.txt", "牛奶\n奶牛\n"), str(tmp_path / "model")
+    flags = ["--learner", learner, "--segmentation", "backward", "--word-list", str(words)]
+    flags += ["--stop-words", "chinese", "--selection", "chi-square", "--features", "4"]
+    assert run(["train", "--mailbox", str(tmp_path / "mail"), "--model", model, *flags]) == 0
+    words.unlink()
+    capsys.readouterr()
+    probe = write(tmp_path / "new.eml", "Subject: hello\n\n买牛奶")
+    assert run(["classify", "--model", model, "--json", str(probe)]) == 0
+    assert json.loads(capsys.readouterr().out)["best"] == "milk"

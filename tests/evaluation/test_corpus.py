@@ -3,6 +3,7 @@ import pytest
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.evaluation import corpus
 from mailfilter.evaluation.schedule import received
+from mailfilter.features.counts import Field
 from mailfilter.mailboxes.mailbox import Entry
 from mailfilter.mailboxes.opening import open_mailbox
 from tests.support.texts import START, mail, write
@@ -16,8 +17,8 @@ def read(root, **choices):
     return corpus.read(mailbox, corpus.classes_of(mailbox.folders(), **choices), Recipe())
 
 
-def words(counts):
-    return sorted(counts.ids)
+def words(counts, body=False):
+    return sorted(counts.only([Field.LEAD, Field.TEXT] if body else list(Field)).ids)
 
 
 @pytest.mark.parametrize(
@@ -38,8 +39,8 @@ def test_text_files_as_people_save_them(tmp_path, text, name, data):
     write(tmp_path / "one" / "a.txt", text)
     write(tmp_path / "two" / name, data)
     counts = read(tmp_path).examples.batch.counts
-    assert words(counts.take([0])) == words(counts.take([1]))
-    assert not counts.sizes[:, 3:].any()
+    assert words(counts.take([0]), body=True) == words(counts.take([1]), body=True)
+    assert not counts.sizes[:, Field.SUBJECT :].any()
 
 
 def test_mail_in_a_text_file_keeps_its_headers(tmp_path):
