@@ -29,6 +29,14 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks, where it would map and clear new ones for every batch.
+
+    Its limit for that rises to the largest block that has been freed. This one is never touched.
+    """
+    bytes(30 << 20)
+
+
 class _Worker(Generic[Task, Result]):
     def __init__(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> None:
         import socket
@@ -49,6 +57,7 @@ class _Worker(Generic[Task, Result]):
     def _serve(function: Callable[[Task], Result], tasks: Sequence[Task], link: int) -> NoReturn:
         try:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
+            keep_freed_memory()
             with open(link, "wb") as replies:
                 while request := os.read(link, _NUMBER.size):
                     outcome: tuple[Any, Exception | None]

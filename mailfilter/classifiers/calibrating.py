@@ -74,8 +74,7 @@ def fit(
 ) -> tuple[Calibrated, HeldOut]:
     """`examples.weights` count in the choice of a folder, and `spam_weights` in spam or not."""
     blocks = _Blocks(examples, spam, spam_weights)
-    plain = recipe.learner == "svm" and not registry.is_narrowed(recipe)
-    fitter = _fit_default if plain else _fit_any
+    fitter = _fit_default if registry.is_default(recipe, examples) else _fit_any
     fitted, scores = fitter(recipe, examples, spam, spam_weights, blocks)
     shares = fitted.calibration.forecast(scores).shares
     sharpness = fit_sharpness(shares[blocks.for_folders], blocks.labels[blocks.for_folders])

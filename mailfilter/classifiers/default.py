@@ -55,7 +55,7 @@ class Fitting:
         self._labels, self._classes, self._spam = examples.labels, examples.classes, spam
         self._is_spam = examples.labels == spam
         self._weights, self._spam_weights = examples.weights * ~self._is_spam, spam_weights
-        seen = np.zeros(1 << ID_BITS, bool)
+        self._seen = seen = np.zeros(1 << ID_BITS, bool)
         seen[counts.ids] = True
         self._ids = seen.nonzero()[0]
         columns = (seen.cumsum(dtype=np.int32) - 1).take(counts.ids)
@@ -107,7 +107,8 @@ class Fitting:
         view = np.zeros(len(self._ids), np.float32)
         text = name.encode(errors="replace")
         ids = count([Document(text=text, subject=text, headers=text)]).ids
-        view[self._ids.searchsorted(ids[np.isin(ids, self._ids)])] = np.sqrt(3 / max(len(ids), 3))
+        known = ids[self._seen[ids]]
+        view[self._ids.searchsorted(known)] = np.sqrt(3 / max(len(ids), 3))
         return view
 
     def _sizes(self, end: int) -> Doubles:

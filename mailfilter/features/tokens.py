@@ -6,7 +6,7 @@ without spaces give each character and each pair of neighbours, which needs no d
 
 import re
 import string
-from functools import cache
+import unicodedata
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,25 +30,37 @@ def alphabet(extra: str = string.digits) -> bytes:
     return bytes(byte if byte in kept or byte > 127 else 0 for byte in range(256)).lower()
 
 
-@cache
-def _unicode_patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
-    invisible = "[\xad\u034f\u200b-\u200f\u202a-\u202e\u2060-\u206f\ufe00-\ufe0f\ufeff]+"
-    punctuation = (
-        "[\x80-\xa9\xab-\xb4\xb6-\xb9\xbb-\xbf\xd7\xf7\u037e\u0387\u0589\u05be\u060c\u061b\u061f"
-        "\u06d4\u0964\u0965\u2000-\u20ff\u2122\u2190-\u245f\u2500-\u2bff\u2e00-\u2e7f\u3000-\u3004"
-        "\u3008-\u3020\u3030\u30fb\ue000-\uf8ff\ufe10-\ufe6f\uff01-\uff0f\uff1a-\uff20\uff3b-\uff40"
-        "\uff5b-\uff65\uffe0-\uffff\U0001f000-\U0001faff]+"
-    )
-    return re.compile(invisible), re.compile(punctuation)
+class _Folding(dict[int, str]):
+    """A `str.translate` table that is filled as characters turn up."""
+
+    def __missing__(self, code: int) -> str:
+        character = chr(code)
+        kind = unicodedata.category(character)
+        if kind == "Cf" or code == 0x34F or 0xFE00 <= code <= 0xFE0F:
+            folded = ""  # It is invisible, so it parts no words.
+        elif code < 128 or kind[0] in "LMN":
+            folded = unicodedata.normalize("NFKC", character).casefold()
+        else:
+            folded = " "
+        if len(self) < 1 << 16:
+            self[code] = folded
+        return folded
+
+
+_FOLDING = _Folding()
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff][\x80-\xff]*")
+
+
+def _fold_all(text: bytes) -> bytes:
+    return unicodedata.normalize("NFC", text.decode(errors="ignore").translate(_FOLDING)).encode()
 
 
 def fold(text: bytes) -> bytes:
     """UTF-8 text in one case and normal form, with spaces for the punctuation beyond ASCII."""
-    import unicodedata
-
-    invisible, punctuation = _unicode_patterns()
-    plain = punctuation.sub(" ", invisible.sub("", text.decode(errors="ignore")))
-    return unicodedata.normalize("NFKC", plain).casefold().encode()
+    sparse = len(text) - len(text.decode(errors="ignore")) < len(text) // 16
+    if sparse and b"\xcc" not in text:  # No combining accent belongs with an ASCII letter.
+        return _BEYOND_ASCII.sub(lambda run: _fold_all(run[0]), text).lower()
+    return _fold_all(text)
 
 
 def spans(buffer: NDArray[np.uint8]) -> tuple[Offsets, Offsets]:

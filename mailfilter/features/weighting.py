@@ -14,6 +14,7 @@ _TIMES = np.arange(256, dtype=np.float32)
 _FREQUENCIES = {
     "binary": np.minimum(_TIMES, 1),
     "count": _TIMES,
+    "root": np.sqrt(_TIMES),
     "log": 1 + np.log(np.maximum(_TIMES, 1)),
     "damped": 1 + np.log(np.maximum(_TIMES, 1)) / 4,
 }
@@ -23,7 +24,7 @@ _FREQUENCIES = {
 class Weighting:
     """A word's value is its frequency, times its rarity, times its field's weight."""
 
-    frequency: Literal["binary", "count", "log", "damped"] = "log"
+    frequency: Literal["binary", "count", "root", "log", "damped"] = "log"
     fields: tuple[float, ...] = (1.0,) * FIELDS
     normalised: bool = False
     """Whether each field is scaled so that its Euclidean length is its weight."""

@@ -26,6 +26,7 @@ _TOLERANT_BYTES = 64 << 10  # The tolerant parser is slow.
 
 _HOST = re.compile(rb"://([\w.-]{1,100})")
 _BASE64_LINES = re.compile(rb"\s*(?:[A-Za-z0-9+/]++={0,2}[ \t\r]*+(?:\n++|\Z))*+")
+_BOUNDARY = re.compile(rb'boundary\s*=\s*(?:"([^"]+)"|([^\s;"]+))', re.IGNORECASE)
 _HTML_START = re.compile(rb"\s*<(?:html|!doctype html|body)", re.IGNORECASE)
 _TEXT_TYPES = ("text/plain", "text/html", "text/enriched", "text/richtext", "text")
 
@@ -82,7 +83,7 @@ def _header(part: PyLazyMimePart, wanted: str) -> bytes:
 
 def _walk(part: PyLazyMimePart, body: Body) -> None:
     kind, children = part.content_type, part.children
-    if kind == "multipart/alternative":
+    if kind == "multipart/alternative" and children:
         # A person sees the last version only. Spammers fill the others with innocent text.
         body.structure.append(b"alternative")
         found = len(body.texts)
@@ -113,8 +114,11 @@ def _leaves(part: "Message") -> "Iterator[Message]":
 
 
 def _read_tolerantly(entity: bytes, body: Body) -> None:
+    import logging
+
     import mailparser
 
+    logging.getLogger("mailparser").setLevel(logging.CRITICAL + 1)  # It would log bits of mail.
     # It garbles some charsets, so only its structure and bytes are used.
     for part in _leaves(mailparser.parse_from_bytes(entity[:_TOLERANT_BYTES]).message):
         kind = part.get_content_type()
@@ -131,11 +135,19 @@ def _read_tolerantly(entity: bytes, body: Body) -> None:
             )
 
 
+def _lacks_parts(kind: str, content_type: bytes, data: bytes) -> bool:
+    """Whether it claims to be a multipart, but no line has its boundary."""
+    if not kind.startswith("multipart/"):
+        return False
+    boundary = _BOUNDARY.search(content_type)
+    return b"--" + (boundary[1] or boundary[2] if boundary else b"") not in data
+
+
 def read_body(content_type: bytes, encoding: bytes, data: bytes) -> Body:
     """The body `data` of a message with this Content-Type and Content-Transfer-Encoding."""
     body = Body()
     kind = content_type.partition(b";")[0].strip().lower().decode("latin-1")
-    if kind in _TEXT_TYPES or "/" not in kind or kind.startswith("text/"):
+    if "/" not in kind or kind.startswith("text") or _lacks_parts(kind, content_type, data):
         body.add_text(kind, content_type, _unpack(encoding, data) if encoding else data)
         return body
     if data.count(b"=?") > _MAX_ENCODED_WORDS:

@@ -1,5 +1,7 @@
 """Bytes to text, whatever the label says."""
 
+import re
+from collections.abc import Iterator
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -8,6 +10,8 @@ if TYPE_CHECKING:
 
 # In these, bytes that pass for ASCII or UTF-8 mean something else.
 _DISGUISED = ("iso-2022", "csiso2022", "hz", "utf-7", "unicode", "utf-16", "utf-32")
+# Detection takes time for each byte, and learns nothing from the ASCII that comes first.
+_TELLING = re.compile(rb"[\x80-\xff].{0,600}", re.DOTALL)
 
 
 @lru_cache(maxsize=256)
@@ -30,10 +34,19 @@ def _decoder() -> "type[UnicodeDammit]":
     return UnicodeDammit
 
 
+def _guesses(data: bytes) -> Iterator[str]:
+    yield "utf-8"
+    import chardet
+
+    # Leaving out the charsets of DOS and mainframes is three times faster, and more often right.
+    era, telling = chardet.EncodingEra.MODERN_WEB, _TELLING.search(data)
+    yield chardet.detect(telling[0] if telling else data, encoding_era=era)["encoding"] or "cp1252"
+
+
 def decode(data: bytes, label: str | None = None) -> str:
     """The text of `data`: by its label if that fits, else as UTF-8, else by detection."""
     tries = [_codec(label)] if label else []
-    return _decoder()(data, tries, user_encodings=["utf-8"]).unicode_markup or ""
+    return _decoder()(data, tries, user_encodings=_guesses(data)).unicode_markup or ""
 
 
 def to_utf8(data: bytes, label: str | None = None) -> bytes:

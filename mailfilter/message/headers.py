@@ -13,21 +13,21 @@ from mailfilter.message.charsets import to_utf8
 MAX_HEADER_BYTES = 64 << 10
 _MAX_ENCODED_WORDS = 1000
 
-_NAMED = (
-    "from|to|cc|subject|date|message-id|in-reply-to|references|reply-to|sender|list-id|precedence"
-    "|list-unsubscribe|content-type|content-transfer-encoding|x-mailfilter-[a-z]+"
+_NAMED = re.compile(
+    rb"from|to|cc|subject|date|message-id|in-reply-to|references|reply-to|sender|precedence"
+    rb"|list-id|list-unsubscribe|content-type|content-transfer-encoding|x-mailfilter-[a-z]+"
 )
-_DROPPED = (
-    "return-path|delivered-to|delivery-date|envelope-to|status|content-length|lines|bcc"
-    "|x-(?:original-to|envelope-to|status|keywords|uidl?|imap(?:base)?|label|bogosity|sieve"
-    "|folder|account-key|gmail-labels|gm-thrid|mailfilter"
-    "|(?:mozilla|evolution|kmail|getmail|r?spam|virus|dspam|crm114|amavis)[a-z0-9-]*)"
-    # The hops on this host. The first of them is added after a milter or proxy has run.
-    r"|received(?=: (?:by |\(|from localhost\b|from \S+ \(\S* ?\[(?:127\.|(?:ipv6:)?::1\])"
-    r"|[^;]{0,200}?with lmtp))"
+_DROPPED = re.compile(
+    rb"return-path|delivered-to|delivery-date|envelope-to|status|content-length|lines|bcc"
+    rb"|x-(?:original-to|envelope-to|status|keywords|uidl?|imap(?:base)?|label|bogosity|sieve"
+    rb"|folder|account-key|gmail-labels|gm-thrid"
+    rb"|(?:mailfilter|mozilla|evolution|kmail|getmail|r?spam|virus|dspam|crm114|amavis).*)"
 )
-_VALUE = r"[ \t]*+:[ \t]*+(.*+(?:\n[ \t].*+)*+)"
-_KNOWN = re.compile(rf"\n(?:({_NAMED})|{_DROPPED}){_VALUE}".encode(), re.IGNORECASE)
+# The hops on this host. The first of them is added after a milter or proxy has run.
+_LOCAL_HOP = re.compile(
+    rb"\s*(?:by |\(|from localhost\b|from \S+ \(\S* ?\[(?:127\.|(?i:ipv6:)?::1\]))"
+)
+_OTHER, _RECEIVED, _NOTHING = b"other", b"received", b""
 _HEADER_LINES = re.compile(rb"(?:\n(?:[!-9;-~]+[ \t]*:|[ \t]).*)*+")
 _FIRST_HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
 _ENCODED_WORD = re.compile(
@@ -53,12 +53,37 @@ def cut(raw: bytes) -> tuple[bytes, bytes]:
     return block, raw[len(block) :]
 
 
+class _Kinds(dict[bytes, bytes]):
+    """For a header's name: that in lower case if we know it, or else what to do with the header."""
+
+    def __missing__(self, written: bytes) -> bytes:
+        name = written.rstrip().lower()
+        kind = name if _NAMED.fullmatch(name) else _NOTHING if _DROPPED.fullmatch(name) else _OTHER
+        if name == _RECEIVED:
+            kind = _RECEIVED
+        if len(self) < 4096 and len(written) < 80:
+            self[written] = kind
+        return kind
+
+
+_KINDS = _Kinds()
+
+
 def split(block: bytes) -> tuple[dict[bytes, bytes], bytes]:
     """The first value of each header that we know by name, and the other headers that count."""
-    pieces = _KNOWN.split(block)
-    names, values = pieces[-3::-3], pieces[-2::-3]
-    named = {name.lower(): value for name, value in zip(names, values, strict=True) if name}
-    return named, b"".join(pieces[::3])
+    named: dict[bytes, bytes] = {}
+    others = []
+    for line in block.replace(b"\n\t", b" ").replace(b"\n ", b" ").split(b"\n"):
+        name, _, value = line.partition(b":")
+        kind = _KINDS[name]
+        if kind is _OTHER:
+            others.append(line)
+        elif kind is _RECEIVED:
+            if not _LOCAL_HOP.match(value) and value.find(b"with LMTP") < 0:
+                others.append(line)
+        elif kind and kind not in named:
+            named[kind] = value.strip()
+    return named, b"\n".join(others)
 
 
 def charset_of(content_type: bytes) -> str | None:

@@ -14,16 +14,18 @@ MAX_HTML_BYTES = 128 << 10
 MAX_TAGS = 5000
 # A browser reopens each unclosed formatting element in every later paragraph, at quadratic cost.
 _MANY_TAGS = 600
-_FORMATTING = re.compile(rb"(?i)<(/?)(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b")
+_FORMATTING = rb"(?:a|b|big|code|em|font|i|nobr|s|small|strike|strong|tt|u)\b"
+_OPENING, _CLOSING = (re.compile(start + _FORMATTING, re.IGNORECASE) for start in (b"<", b"</"))
 # These start a new line or cell. Other tags, and comments, may stand in the middle of a word.
 _BREAK = re.compile(
     rb"(?i)<(?=/?(?:p\b|t[dhr]|br|d[idt]|li\b|h[1-6r]|ta|im|op|bl|ce|[uo]l|pr|se|ar|fo[or]|he|ad))"
 )
 _SUSPECTS = (
-    'script,style,title,[hidden],[style*="display" i][style*="none" i],'
+    '[hidden],[style*="display" i][style*="none" i],'
     '[style*="hidden" i],[style*="opacity" i],[style*="font-size:0" i],[style*="font-size: 0" i],'
     '[style*="font-size:1px" i],[style*="font-size: 1px" i]'
 )
+_SIGNS = (b"hidden", b"display", b"opacity", b"size:0", b"size: 0", b"size:1px", b"size: 1px")
 _WHITE = ',[color="white" i],[color*="ffffff" i],[style*="white" i],[style*="#fff" i]'
 _HIDDEN = re.compile(
     r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?!\.0*[1-9]))"
@@ -36,7 +38,7 @@ _BACKGROUND = re.compile(rb"b(?:ackground|gcolor)(?![\w-]*\s*[=:]\s*[\"']?#?(?:w
 def _is_unseen(node: LexborNode, white_page: bool) -> bool:
     attributes = node.attributes
     style = attributes.get("style") or ""
-    if node.tag in ("script", "style", "title") or "hidden" in attributes or _HIDDEN.search(style):
+    if "hidden" in attributes or _HIDDEN.search(style):
         return True
     # Size and colour are inherited: layouts set them on a box, and again on the text inside.
     if _TINY.search(style):
@@ -58,14 +60,16 @@ def visible_text(html: bytes | str) -> str:
     if tags > MAX_TAGS:
         html = b"<".join(html.split(b"<", MAX_TAGS)[:-1])
     if tags > _MANY_TAGS:
-        html = _FORMATTING.sub(rb"<\1span", html)
+        html = _CLOSING.sub(b"</span", _OPENING.sub(b"<span", html))
     lower = html.lower()
     white_page = (b"fff" in lower or b"white" in lower) and not _BACKGROUND.search(lower)
     tree = LexborHTMLParser(_BREAK.sub(b"\n<", html))
-    for node in reversed(tree.css(_SUSPECTS + _WHITE if white_page else _SUSPECTS)):
-        if _is_unseen(node, white_page) and node.tag != "html":
-            node.decompose(recursive=False)
-    return tree.root.text() if tree.root else ""
+    tree.strip_tags(["script", "style", "title"])
+    if white_page or any(sign in lower for sign in _SIGNS):
+        for node in reversed(tree.css(_SUSPECTS + _WHITE if white_page else _SUSPECTS)):
+            if _is_unseen(node, white_page) and node.tag != "html":
+                node.decompose(recursive=False)
+    return tree.root.text().replace("\xa0", " ") if tree.root else ""
 
 
 def document_text(data: bytes) -> str:

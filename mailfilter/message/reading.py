@@ -8,6 +8,9 @@ from mailfilter.message.body import read_body
 from mailfilter.message.document import ANALYSED_BYTES, Document
 from mailfilter.message.headers import charset_of, cut, header_text, split
 
+ANALYSED_TEXT = 32 << 10
+"""More text than this says no more about where a message belongs."""
+
 _ALSO_FEATURES = (b"list-id", b"list-unsubscribe", b"precedence", b"date")
 
 
@@ -29,5 +32,5 @@ def read_message(raw: bytes) -> Document:
         charset = charset_of(content_type) or charset_of(data[:4096])
         fields = [header_text(value, charset) for value in fields]
     subject, sender, recipients, thread, headers = fields
-    text, structure = b"\n".join(body.texts), b" ".join(body.structure)
+    text, structure = b"\n".join(body.texts)[:ANALYSED_TEXT], b" ".join(body.structure)
     return Document(text, subject, sender, recipients, thread, headers, structure, named)

@@ -111,7 +111,8 @@ def fit_model(
             misfiled=float((moved & (chosen != truth))[tested].sum() / max(moved[tested].sum(), 1)),
             held_out=int(tested.sum()),
         )
-    moves = lessons.corrected[rows], lessons.moved[rows]
+    inbox = classes.index(INBOX) if INBOX in classes else None
+    moves = lessons.times[rows], lessons.corrected[rows], lessons.moved[rows], vouched, inbox
     return Model(
         recipe,
         classes,
@@ -120,7 +121,7 @@ def fit_model(
         junk,
         evidence,
         least_familiarity,
-        precedents.gather(taught.batch.counts, taught.facts["sender"], labels, *moves, vouched),
+        precedents.gather(taught.batch.counts, taught.facts["sender"], labels, *moves),
         _acquaintances(records.facts[lessons.sent], own_addresses),
     )
 

@@ -29,6 +29,17 @@ class Judgement(NamedTuple):
     probabilities: dict[str, float]
 
 
+class Grounds(NamedTuple):
+    """What a verdict on one message rests on, besides any rule."""
+
+    model: Model | None
+    site: Model | None
+    own_share: float
+    """The part of the spam stage that is the user's own, and not the site's."""
+    precedent: str | None
+    acquainted: bool
+
+
 def costs(sorting: Sorting, classes: Sequence[str], junk: str) -> Doubles:
     """What it costs to file a message wrongly in each class, where not filing it costs 1."""
 
@@ -84,6 +95,14 @@ class Judge:
         if self._sorting.rules:
             return list(map(self._by_rule, judgements, documents, tags or [None] * len(documents)))
         return judgements
+
+    def grounds(self, document: Document) -> Grounds:
+        """For an explanation."""
+        model = self._model or self._site
+        assert model
+        precedents, acquainted = self._personal(Batch(model.recipe.count([document]), [document]))
+        precedent = self.classes[precedents[0]] if precedents else None
+        return Grounds(self._model, self._site, self._own_share, precedent, bool(acquainted))
 
     def _by_rule(self, judgement: Judgement, document: Document, tag: str | None) -> Judgement:
         from mailfilter.sorting.rules import first_match

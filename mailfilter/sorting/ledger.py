@@ -42,4 +42,4 @@ def signature(path: AnyPath) -> str:
         status = os.stat(path)
     except FileNotFoundError:
         return "none"
-    return f"{status.st_ino} {status.st_size} {status.st_mtime_ns}"
+    return f"{status.st_size} {status.st_mtime_ns}"

@@ -39,10 +39,8 @@ def train_users(
             owned.append((user, prepare_state(config, user)))
         except Exception as error:
             yield user, describe(error)
-    if any(owner for _, owner in owned) and _is_hidden():
-        from mailfilter.sorting.preloading import preload
-
-        preload(config, *_TRAINING_MODULES)
+    if any(owner for _, owner in owned):
+        prepare_to_become(config)
     for wait in (False, True):
         busy = []
         results = _run(config, owned, force, wait, progress and len(users) == 1)
@@ -52,6 +50,21 @@ def train_users(
             else:
                 yield pair[0], outcome
         owned = busy
+
+
+def prepare_to_become(config: Config) -> None:
+    """Import what training needs, if only root can."""
+    if _is_hidden():
+        from mailfilter.sorting.preloading import preload
+
+        preload(config, *_TRAINING_MODULES)
+
+
+def act_as_owner(config: Config, user: User) -> None:
+    """Make the user's state directory, and under root become the owner of their mail for good."""
+    if owner := prepare_state(config, user):
+        prepare_to_become(config)
+        become(owner)
 
 
 def _is_hidden() -> bool:
