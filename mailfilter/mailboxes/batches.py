@@ -169,7 +169,7 @@ def _folders(path: str) -> Iterator[_Run]:
     from mailfilter.mailboxes.loose import LooseFolder
     from mailfilter.mailboxes.maildir import PARTS, MaildirFolder
 
-    for found in discover(Place(path.rstrip("/") or path)):
+    for found in discover(Place(path.rstrip("/") or path), documents=True):
         folder = found.folder
         if isinstance(folder, LooseFolder):
             yield _Files(folder.place.below("").path, folder.names)

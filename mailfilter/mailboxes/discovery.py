@@ -86,7 +86,7 @@ def _visit(
     )
     if is_maildir:
         children = [name for name in children if name not in _MAILDIR_PARTS]
-    is_dotted = bool(place.levels) and place.levels[-1][0] == "." and not path.endswith(_HOLDERS)
+    is_dotted = is_maildir_plus(place)
     if is_dotted and not is_maildir:
         return
     is_foreign = is_link or (bool(levels) and not _FOREIGN_MARKS.isdisjoint(files))
@@ -106,6 +106,12 @@ def _visit(
                 is_link=name in links,
                 maildirs_only=maildirs_only or is_maildir,
             )
+
+
+def is_maildir_plus(place: Place) -> bool:
+    """Whether a directory is named as a Maildir++ folder is, which has no folders within it."""
+    name = place.levels[-1] if place.levels else ""
+    return name.startswith(".") and not name.endswith(_HOLDERS)
 
 
 def _list(path: str) -> tuple[list[str], list[str], set[str]]:
@@ -133,16 +139,23 @@ def _levels_of(name: str) -> list[str]:
     return [shown(name)]
 
 
-def discover(root: Place) -> list[Found]:
-    """The folders at or below a path. A lone mbox is an INBOX."""
+def discover(root: Place, *, documents: bool = False) -> list[Found]:
+    """The folders at or below a path. A lone mbox is an INBOX.
+
+    A text file that lies beside folders is taken for a README, unless `documents` are wanted.
+    """
     if not os.path.isdir(root.root):
         return [Found(joined([]), MboxFolder(root), False)]
     directories = walk(root)
     has_maildirs = any(directory.is_maildir for directory in directories)
-    return [found for directory in directories for found in _folders_in(directory, has_maildirs)]
+    return [
+        found
+        for directory in directories
+        for found in _folders_in(directory, has_maildirs, documents)
+    ]
 
 
-def _folders_in(directory: Directory, has_maildirs: bool) -> Iterator[Found]:
+def _folders_in(directory: Directory, has_maildirs: bool, documents: bool) -> Iterator[Found]:
     place, levels, is_foreign = directory.place, directory.levels, directory.is_foreign
     if directory.is_maildir:
         yield Found(joined(levels), MaildirFolder(place), is_foreign)
@@ -156,8 +169,7 @@ def _folders_in(directory: Directory, has_maildirs: bool) -> Iterator[Found]:
         yield Found(
             joined(own), MboxFolder(place.below(name)), is_foreign or name in directory.links
         )
-    if has_maildirs or not (levels or directory.is_leaf):
-        # Beside folders, a README or a note is not mail.
+    if has_maildirs or not (levels or directory.is_leaf or documents):
         messages = [name for name in messages if name[0].isdigit() or name.endswith(".eml")]
     is_mh = SEQUENCES in directory.files
     could_hold_mail = bool(levels) and not (mboxes or directory.path.endswith(_HOLDERS))

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from mailfilter.errors import MailfilterError
-from mailfilter.mailboxes.discovery import discover, walk
+from mailfilter.mailboxes.discovery import discover, is_maildir_plus, walk
 from mailfilter.mailboxes.files import Place
 from mailfilter.mailboxes.loose import LooseFolder, share_order
 from mailfilter.mailboxes.mailbox import INBOX, Entry, Folder, Role
@@ -81,12 +81,7 @@ class LocalMailbox:
             for directory in walk(root):
                 if directory.is_foreign:
                     continue
-                # Nothing of ours changes in a Maildir++ folder's own directory.
-                if not (
-                    directory.is_maildir
-                    and directory.place.levels[-1:]
-                    and (directory.place.levels[-1][0] == ".")
-                ):
+                if not is_maildir_plus(directory.place):
                     paths.append(directory.path)
                 if directory.is_maildir:
                     paths += filter(os.path.isdir, (f"{directory.path}/{p}" for p in PARTS))

@@ -42,6 +42,15 @@ def try_fcntl(descriptor: int) -> bool:
     return True
 
 
+def is_open_only_here(descriptor: int) -> bool:
+    """Whether no other program has the file open. Only Linux can tell, by granting a lease."""
+    with suppress(OSError, AttributeError):
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_WRLCK)
+        fcntl.fcntl(descriptor, fcntl.F_SETLEASE, fcntl.F_UNLCK)
+        return True
+    return False
+
+
 class DotLock:
     """`PATH.lock`. As Dovecot's does, it holds `pid:host`, so a dead holder's lock is broken."""
 

@@ -11,7 +11,7 @@ from typing import IO, Self
 from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes import mbox_writer
 from mailfilter.mailboxes.compression import MAGIC, expanded
-from mailfilter.mailboxes.files import Place, unless_gone
+from mailfilter.mailboxes.files import Place, file_key, unless_gone
 from mailfilter.mailboxes.mailbox import (
     ANSWERED,
     DELETED,
@@ -84,7 +84,8 @@ class MboxFolder(StoredFolder):
     def __init__(self, place: Place) -> None:
         super().__init__(place)
         self._expanded: IO[bytes] | None = None
-        self._found: dict[str, tuple[Span, int]] | None = None
+        self._found: dict[str, tuple[Span, int]] = {}
+        self._listed = ""  # What the file was like when they were found.
 
     def opened(self) -> AbstractContextManager[int]:
         """The mbox, or a nameless temporary file with its uncompressed content."""
@@ -96,6 +97,7 @@ class MboxFolder(StoredFolder):
     def entries(self) -> list[Entry]:
         self._found, entries = {}, []
         with unless_gone(), self.opened() as descriptor:
+            self._listed = file_key("", os.fstat(descriptor))
             for entry, span, checksum in self._listing(descriptor):
                 entries.append(entry)
                 self._found[entry.key] = span, checksum
@@ -104,11 +106,10 @@ class MboxFolder(StoredFolder):
     def read(self, entries: Sequence[Entry], limit: int | None) -> Iterator[bytes | None]:
         done = 0
         with unless_gone(), self.opened() as descriptor:
-            may_list_again = True
             for entry in entries:
                 message = self._message(descriptor, entry, limit)
-                if message is None and may_list_again:  # A mail client has rewritten the file.
-                    may_list_again = False
+                if message is None and self._listed != file_key("", os.fstat(descriptor)):
+                    # A mail client has rewritten the file.
                     self.entries()
                     message = self._message(descriptor, entry, limit)
                 done += 1
@@ -126,7 +127,7 @@ class MboxFolder(StoredFolder):
         return super().refusal()
 
     def move(self, moves: Sequence[tuple[Entry, Self]]) -> list[bool]:
-        with mbox_writer.locked(self.place.path) as source:
+        with mbox_writer.rewriting(self.place.path) as source:
             # Of two copies, one may be a deleted original, which must not go in the other's place.
             present: dict[tuple[str, int], list[mbox_writer.Range]] = {}
             for entry, span, _ in self._listing(source.descriptor):
@@ -161,7 +162,7 @@ class MboxFolder(StoredFolder):
             yield Entry(key, f"{path}:{index + 1}", flags, date), found[index], checksum
 
     def _message(self, descriptor: int, entry: Entry, limit: int | None) -> bytes | None:
-        if not self._found or entry.key not in self._found:
+        if entry.key not in self._found:
             return None
         span, checksum = self._found[entry.key]
         stored = read_span(descriptor, span, limit)

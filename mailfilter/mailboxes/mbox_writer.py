@@ -16,7 +16,7 @@ from typing import NamedTuple
 from mailfilter.durable import replacing, sync_directory
 from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes.files import adopt
-from mailfilter.mailboxes.locks import DotLock, try_fcntl, wait_for
+from mailfilter.mailboxes.locks import DotLock, is_open_only_here, try_fcntl, wait_for
 from mailfilter.mailboxes.maildir_writer import require_own
 from mailfilter.mailboxes.mbox_format import MAX_LINE, WINDOW, is_mbox
 
@@ -25,6 +25,7 @@ Range = tuple[int, int]
 _TO_QUOTE = re.compile(rb"\n(?=>*From )")
 _UNFIT_IN_SENDER = re.compile(r"[^!-~]")
 _ANOTHER_SEPARATOR = re.compile(rb"\nFrom |From \S+ +\w{3} \w{3} +\d")  # Even in mid-line.
+_STRAGGLER_SECONDS = 10  # procmail tries a lock again after 8.
 _NOTE = re.compile(r"appending (\d+) (\d+) (\d+)")
 
 
@@ -71,6 +72,32 @@ def locked(path: str, *, create: bool = False) -> Iterator[Locked]:
         if start.strip() and not is_mbox(start):
             raise MailfilterError(f"{path} is not a plain mbox, so we will not write to it")
         yield Locked(path, descriptor, dot_lock)
+
+
+@contextmanager
+def rewriting(path: str) -> Iterator[Locked]:
+    """Like `locked`, for a file that may be replaced.
+
+    A program that opened it and then waited for the lock will append to the old file, which has
+    no name any more. So we wait for such programs, and carry over what they wrote.
+    """
+    with ExitStack() as stack, locked(path) as mbox:
+        old = os.open(path, os.O_RDWR | os.O_NOFOLLOW)
+        stack.callback(os.close, old)
+        stack.callback(_salvage, old, os.fstat(old).st_size, path)
+        yield mbox
+
+
+def _salvage(old: int, size: int, path: str) -> None:
+    if os.path.samestat(os.fstat(old), os.lstat(path)):
+        return
+    deadline = time.monotonic() + _STRAGGLER_SECONDS
+    while not is_open_only_here(old) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    wait_for(lambda: try_fcntl(old), path)
+    if (end := os.fstat(old).st_size) > size:
+        with locked(path) as mbox:
+            _extend(mbox, _copied(old, [(size, end)]))
 
 
 def append(path: str, pieces: Iterable[bytes], sender: str = "", *, create: bool = False) -> None:

@@ -5,6 +5,7 @@ import stat
 from contextlib import suppress
 
 from mailfilter.errors import MailfilterError
+from mailfilter.mailboxes.files import Place
 from mailfilter.mailboxes.mailbox import INBOX
 from mailfilter.mailboxes.names import to_utf7
 
@@ -14,23 +15,27 @@ def folder_path(mailbox: str, name: str) -> str | None:
     levels = name.split("/")
     if "\0" in name or any(level in ("", ".", "..") for level in levels):
         return None
-    if name == INBOX:
-        if _is_maildir(mailbox) or os.path.isfile(mailbox):
-            return mailbox
-    elif name.isprintable():
-        for form in dict.fromkeys((to_utf7(name), name)):
-            if "." not in form and _is_folder(mailbox, ["." + form.replace("/", ".")]):
-                return f"{mailbox}/.{form.replace('/', '.')}"
+    if name == INBOX and (_is_maildir(mailbox) or os.path.isfile(mailbox)):
+        return mailbox
+    if name.isprintable():
+        for form in (INBOX, "inbox") if name == INBOX else dict.fromkeys((to_utf7(name), name)):
+            dotted = "." + form.replace("/", ".")
+            if "." not in form and _is_folder(mailbox, [dotted]):
+                return f"{mailbox}/{dotted}"
             if not form.startswith(".") and _is_folder(mailbox, form.split("/")):
                 return f"{mailbox}/{form}"
     return _search(mailbox, name)
 
 
-def _is_directory(path: str) -> bool:
+def _mode(path: str) -> int:
     try:
-        return stat.S_ISDIR(os.lstat(path).st_mode)
+        return os.lstat(path).st_mode
     except (OSError, ValueError):
-        return False
+        return 0
+
+
+def _is_directory(path: str) -> bool:
+    return stat.S_ISDIR(_mode(path))
 
 
 def _is_maildir(path: str) -> bool:
@@ -39,17 +44,26 @@ def _is_maildir(path: str) -> bool:
     )
 
 
-def _is_folder(path: str, levels: list[str]) -> bool:
-    for level in levels:
+def _is_folder(mailbox: str, levels: list[str]) -> bool:
+    path = mailbox
+    for level in levels[:-1]:
         if not _is_directory(path := f"{path}/{level}"):
             return False
-    return _is_maildir(path) and not os.access(f"{path}/dovecot-shared", os.F_OK)
+    mode = _mode(path := f"{path}/{levels[-1]}")
+    if stat.S_ISREG(mode):
+        return not (_is_maildir(mailbox) or _mode(f"{path}.msf")) and _has_mail(path)
+    return stat.S_ISDIR(mode) and _is_maildir(path) and not _mode(f"{path}/dovecot-shared")
+
+
+def _has_mail(path: str) -> bool:
+    with suppress(OSError), Place(path).opened() as descriptor:
+        return os.read(descriptor, 5) == b"From " and not path.endswith(".eml")
+    return False
 
 
 def _search(mailbox: str, name: str) -> str | None:
-    """The slow way, for mboxes and unusual spellings: find the folder as training does."""
+    """The slow way, for unusual spellings and empty mboxes: find the folder as training does."""
     from mailfilter.mailboxes.discovery import discover
-    from mailfilter.mailboxes.files import Place
     from mailfilter.mailboxes.loose import LooseFolder
 
     with suppress(OSError, MailfilterError):

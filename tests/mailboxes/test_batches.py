@@ -42,6 +42,15 @@ def test_every_kind_of_path_in_the_order_given():
     ]
 
 
+def test_documents_beside_folders_are_judged_too():
+    lay_out(".", {"d/letter.txt": b"Dear Ann", "d/saved": A, "d/more/page.html": b"<p>"})
+    assert [name for name, _ in read(batches(["d"]))] == [
+        "d/letter.txt",
+        "d/saved",
+        "d/more/page.html",
+    ]
+
+
 def test_a_large_mbox_is_scanned_by_several_processes(monkeypatch):
     monkeypatch.setattr(mbox_format, "_SHARED_BYTES", 0)
     monkeypatch.setattr(mbox_format, "WINDOW", 1000)

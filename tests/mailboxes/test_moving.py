@@ -1,5 +1,8 @@
+import fcntl
 import gzip
 import os
+import threading
+import time
 
 import pytest
 
@@ -84,6 +87,22 @@ def test_an_mbox_move_keeps_mail_that_came_since_and_spares_a_deleted_twin(tmp_p
     mailbox.move(inbox, [(live, work)])
     assert contents(tmp_path) == {"INBOX": [twin, C], "Work": [B]}
     assert (tmp_path / "inbox").stat().st_mode & 0o777 == 0o660
+
+
+def test_mail_from_a_writer_that_waited_with_the_old_file_open_is_kept(tmp_path):
+    def deliver(file):
+        with file:
+            while os.fstat(file.fileno()).st_nlink:
+                time.sleep(0.01)
+            fcntl.lockf(file, fcntl.LOCK_EX)
+            file.write(mbox(C))
+
+    mailbox = open_mailbox(lay_out(tmp_path, {"inbox": mbox(B), "Work": b""}))
+    inbox, work = mailbox.folders()
+    late = threading.Thread(target=deliver, args=[(tmp_path / "inbox").open("ab")], daemon=True)
+    late.start()
+    mailbox.move(inbox, [(*mailbox.entries(inbox), work)])
+    assert contents(tmp_path) == {"INBOX": [C], "Work": [B]}
 
 
 def test_when_one_mbox_cannot_take_its_mail_nothing_is_lost_or_doubled(tmp_path):
