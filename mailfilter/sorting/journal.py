@@ -1,16 +1,16 @@
 """Where we moved stored mail. A move cannot add a header, so this record takes a header's place.
 
 The file is lines of JSON, only ever added to. The first gives the version. Each other is a batch:
-`{"time": ..., "by": "sort" | "watch" | "undo", "moves": {"FOLDER": [content key, ...]}}`. An
-"undo" batch takes back earlier moves. A line that a crash cut short is passed over: its moves were
-never made.
+`{"time": ..., "by": ..., "moves": {"FOLDER": [content key, ...]}, "read": [content key, ...]}`.
+A line that is damaged, or that a crash cut short, is passed over.
 """
 
 import fcntl
 import json
 import os
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,15 +18,21 @@ from mailfilter.durable import sync_directory
 from mailfilter.errors import MailfilterError
 
 VERSION = 1
-UNDO = "undo"
+
+# Whom a batch is by. `sort` records a PLAN before it moves mail either way, and SORT or UNDO after.
+WATCH, SORT, PLAN, UNDO = "watch", "sort", "plan", "undo"
 
 
-class Moves(NamedTuple):
-    """One batch."""
+class Placement(NamedTuple):
+    """Our last move of one message."""
 
-    by: str
-    folders: dict[int, str]
-    """By content key."""
+    folder: str
+    by: str = WATCH
+    """With PLAN, it may never have got there."""
+    time: float = 0.0
+    """The same for all that one `sort` moved."""
+    was_read: bool = False
+    """If so, its flags don't show that the user has seen it where we put it."""
 
 
 class Journal:
@@ -35,14 +41,21 @@ class Journal:
     def __init__(self, state_dir: Path) -> None:
         self.path = state_dir / "journal"
 
-    def record(self, moves: Iterable[tuple[int, str]], by: str = "watch") -> None:
+    def record(
+        self,
+        moves: Iterable[tuple[int, str]],
+        by: str = WATCH,
+        at: float | None = None,
+        read: Collection[int] = (),
+    ) -> None:
         """Note (content key, folder) pairs durably. Call it before moving them."""
         folders: dict[str, list[int]] = {}
         for key, folder in moves:
             folders.setdefault(folder, []).append(key)
         if not folders:
             return
-        line = json.dumps({"time": round(time.time()), "by": by, "moves": folders})
+        batch = {"time": at or round(time.time()), "by": by, "moves": folders}
+        line = json.dumps(batch | {"read": list(read)} if read else batch)
         self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
         with open(os.open(self.path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600), "w") as file:
             fcntl.flock(file, fcntl.LOCK_EX)
@@ -53,29 +66,23 @@ class Journal:
         if is_new:
             sync_directory(self.path.parent)
 
-    def batches(self) -> Iterator[Moves]:
-        """Oldest first."""
+    def placements(self) -> dict[int, Placement]:
+        """By content key, less the moves that were undone."""
         try:
             lines = self.path.read_bytes().splitlines()
         except FileNotFoundError:
-            return
+            return {}
+        placed: dict[int, Placement] = {}
         for line in lines:
-            try:
+            with suppress(ValueError, KeyError, TypeError, AttributeError):
                 batch = json.loads(line)
                 if batch.get("version", VERSION) > VERSION:
                     raise MailfilterError(f"{self.path} is from a newer mailfilter")
-                moves = batch["moves"].items()
-                yield Moves(batch["by"], {int(key): name for name, keys in moves for key in keys})
-            except (ValueError, KeyError, TypeError, AttributeError):
-                continue
-
-    def placements(self) -> dict[int, str]:
-        """Where we last moved each message, by content key."""
-        placed: dict[int, str] = {}
-        for by, folders in self.batches():
-            if by == UNDO:
-                for key in folders:
-                    placed.pop(key, None)
-            else:
-                placed |= folders
+                by, at, read = batch["by"], float(batch["time"]), set(batch.get("read", ()))
+                for folder, keys in batch["moves"].items():
+                    for key in map(int, keys):
+                        if by == UNDO:
+                            placed.pop(key, None)
+                        else:
+                            placed[key] = Placement(folder, by, at, key in read)
         return placed

@@ -19,6 +19,7 @@ _PART_WEIGHTS = (0.7, 0.3)
 # Under the same subject a third of the words must be shared, and under another nearly all.
 _NEAR = 0.53
 _RIVALS = 30
+_SUPERSEDED_SECONDS = 30 * 86_400
 
 
 def sketch(counts: Counts) -> NDArray[np.int32]:
@@ -65,14 +66,17 @@ def gather(
     counts: Counts,
     senders: NDArray[np.uint64],
     labels: NDArray[Any],
+    times: NDArray[np.float64],
     corrected: NDArray[np.bool_],
     moved: NDArray[np.bool_],
     settled: NDArray[np.bool_],
+    inbox: int | None,
 ) -> Precedents:
     """From examples, oldest first.
 
-    A correction always counts. Any other move counts unless mail just like it has `settled`
-    elsewhere, for then the user has no single place for it.
+    A move counts unless mail just like it has `settled` elsewhere, for then the user has no single
+    place for it. Older mail that was merely left in the `inbox` class is no such rival. A
+    correction yields only to much later mail, as when last year's is swept into its own folder.
     """
     bounds, cached = counts.bounds(), {}
 
@@ -85,13 +89,14 @@ def gather(
 
     def is_contested(row: int) -> bool:
         rivals = np.flatnonzero((senders == senders[row]) & settled & (labels != labels[row]))
+        if corrected[row]:
+            rivals = rivals[(times[rivals] > times[row] + _SUPERSEDED_SECONDS) & (times[row] > 0)]
+        else:
+            rivals = rivals[(labels[rivals] != inbox) | (rivals > row)]
         found = [sketch_of(rival) for rival in rivals[-_RIVALS:]]
         return bool(found) and bool(_is_near(np.array(found), sketch_of(row)).any())
 
-    named = senders != 0
-    others = np.flatnonzero(moved & ~corrected & named)[-MOST:]
-    rows = sorted(
-        [*np.flatnonzero(corrected & named)[-MOST:], *(r for r in others if not is_contested(r))]
-    )
+    kinds = (np.flatnonzero(moved & (senders != 0) & kind) for kind in (corrected, ~corrected))
+    rows = sorted(row for kind in kinds for row in kind[-MOST:] if not is_contested(row))
     sketches = np.array(list(map(sketch_of, rows)), np.int32).reshape(-1, len(_PARTS), _SKETCH)
     return Precedents(senders[rows], labels[rows].astype(np.int32), sketches)

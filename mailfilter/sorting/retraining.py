@@ -2,16 +2,17 @@
 
 import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
+from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.registry import needs_text
 from mailfilter.config.site import Config
 from mailfilter.errors import MailfilterError
 from mailfilter.features import counts
-from mailfilter.mailboxes.mailbox import Mailbox
+from mailfilter.mailboxes.mailbox import Mailbox, Role
 from mailfilter.sorting import cache, gate, ledger
 from mailfilter.sorting.fitting import NothingToLearn, fit_model
 from mailfilter.sorting.identity import name_key
@@ -22,7 +23,7 @@ from mailfilter.sorting.records import Records, join
 from mailfilter.sorting.store import site_user
 from mailfilter.sorting.survey import Survey, survey
 from mailfilter.sorting.teaching import DAY, SPAM_CLASS, Lessons, lessons
-from mailfilter.sorting.undoing import keep_previous
+from mailfilter.sorting.undoing import keep_previous, may_replace
 from mailfilter.sorting.users import USERS_FOLDER, User
 
 # A mailbox that has looked worse for so long has been reorganised, not damaged.
@@ -47,57 +48,40 @@ def retrain(
             draft.unlink(missing_ok=True)
     old = None
     try:
-        old = Model.load(user.model).summary
+        old = Model.load(user.model)
     except FileNotFoundError:
         pass
     except MailfilterError as error:
-        if not _may_replace(user):
+        if not may_replace(user):
             raise MailfilterError(f"{error}, so it is not overwritten") from error
         notes.append(f"{error}, and has been replaced")
-    # A file that someone named may hold another mailbox's model, which says nothing of this one.
-    related = last.model == ledger.signature(user.model) or user.model.parent == user.state_dir
-    guarded = old if related and not force else None
+    guarded = old if is_own_model(user) and not force else None
 
     def refuse(reason: str) -> MailfilterError:
         return MailfilterError(
             f"the present model stays, because {reason}. If that is right, train with --force"
         )
 
-    reading = (
-        f"{counts.VERSION} {name_key(repr([vars(recipe.reading()), user.sorting.subject_tag]))}"
-    )
-    paths = [user.state_dir / f"cache{number or ''}" for number in range(len(mailboxes))]
     surveys = []
-    for mailbox, path in zip(mailboxes, paths, strict=True):
-        known = cache.empty() if needs_text(recipe) else cache.load(path, reading)
-        if known.fault:
-            notes.append(f"{known.fault}, and has been rebuilt")
-        surveys.append(
-            survey(
-                mailbox,
-                recipe,
-                known,
-                now=now,
-                remember_days=config.training.remember_spam_days,
-                subject_tag=user.sorting.subject_tag,
-                progress=progress,
-            )
-        )
-    messages = sum(len(each.entries) - each.entries.count(None) for each in surveys)
-    if guarded and (reason := gate.shrunk(guarded, messages)):
+    for number, mailbox in enumerate(mailboxes):
+        found, fault = cached_survey(config, user, mailbox, recipe, now, progress, number)
+        surveys.append(found)
+        if fault:
+            notes.append(f"{fault}, and has been rebuilt")
+    if guarded and (reason := gate.shrunk(guarded, sum(map(_stored, surveys)))):
         raise refuse(reason)
     if not needs_text(recipe):
-        for each, path in zip(surveys, paths, strict=True):
-            cache.Cache(each.sightings, each.records).save(path, reading)
+        for number, each in enumerate(surveys):
+            cache.Cache(each.sightings, each.records).save(*_cache(user, recipe, number))
 
     records, taught = _taught(config, user, surveys, now)
     try:
-        model = fit_model(recipe, records, taught, user.sorting, now, _addresses(config, user))
+        model = fit_model(recipe, records, taught, user.sorting, now, own_addresses(config, user))
     except NothingToLearn as error:
         if old or user.state_dir.parent.name != USERS_FOLDER:
             raise MailfilterError(f"{user.mailbox or 'site_mailboxes'}: {error}") from error
         return None, taught.due, "no mail to learn from yet"
-    if guarded and (reason := gate.worse(guarded, model.summary, model.junk)):
+    if guarded and (reason := gate.worse(guarded, model)):
         since = last.refused_since or now
         if now - since < _REFUSAL_DAYS * DAY:
             last._replace(refused_since=since).save(user)
@@ -108,15 +92,47 @@ def retrain(
     return model.summary, taught.due, "; ".join(notes)
 
 
-def _may_replace(user: User) -> bool:
-    """Whether an unreadable file is ours, and not one that was named as the model by mistake."""
-    with suppress(OSError), open(user.model, "rb") as file:
-        start = file.read(10)
-        return user.model.parent == user.state_dir or b"mailfilter".startswith(start)
-    return False
+def is_own_model(user: User) -> bool:
+    """Whether it comes from this mailbox. A file that someone named may hold another's."""
+    signature = ledger.signature(user.model)
+    return user.model.parent == user.state_dir or ledger.load(user).model == signature
 
 
-def _addresses(config: Config, user: User) -> list[str]:
+def cached_survey(
+    config: Config,
+    user: User,
+    mailbox: Mailbox,
+    recipe: Recipe,
+    now: float,
+    progress: bool,
+    number: int = 0,
+) -> tuple[Survey, str | None]:
+    """The survey of the user's mailbox of this `number`, and any fault in its cache."""
+    known = cache.empty() if needs_text(recipe) else cache.load(*_cache(user, recipe, number))
+    return survey(
+        mailbox,
+        recipe,
+        known,
+        now=now,
+        remember_days=config.training.remember_spam_days,
+        subject_tag=user.sorting.subject_tag,
+        progress=progress,
+    ), known.fault
+
+
+def _cache(user: User, recipe: Recipe, number: int) -> tuple[Path, str]:
+    """Its path, and what its records depend on."""
+    reading = name_key(repr([vars(recipe.reading()), user.sorting.subject_tag]))
+    return user.state_dir / f"cache{number or ''}", f"{counts.VERSION} {reading}"
+
+
+def _stored(found: Survey) -> int:
+    """How many messages there are, less those sent and the spam that we only remember."""
+    sent = [number for number, folder in enumerate(found.folders) if folder.role is Role.SENT]
+    return int((~np.isin(found.places["folder"], sent)).sum()) - found.entries.count(None)
+
+
+def own_addresses(config: Config, user: User) -> list[str]:
     sections = (s for name, s in config.user.items() if name.lower() == user.address)
     names = [user.address, *(alias.lower() for section in sections for alias in section.aliases)]
     return names + [f"{user.address}@{domain.lower()}" for domain in config.users.domains]
@@ -133,13 +149,14 @@ def _taught(
     times = np.concatenate([taught.times for taught in each])
     order = times.argsort(kind="stable")
     is_spam = np.concatenate([taught.labels == SPAM_CLASS for taught in each])[order]
+    weights = np.concatenate([taught.spam_weights for taught in each])[order]
     never = np.zeros(len(order), bool)
     return join([s.records for s in surveys]).take(order), replace(
         each[0],
         classes=each[0].classes[:2],
         labels=is_spam.astype(np.intp),
-        weights=never.astype(np.float32),
-        spam_weights=np.concatenate([taught.spam_weights for taught in each])[order],
+        weights=weights * ~is_spam,
+        spam_weights=weights,
         corrected=never,
         moved=never,
         sent=never,

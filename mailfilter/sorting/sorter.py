@@ -122,12 +122,17 @@ class Sorter:
             return _Loaded(signature, None, describe(error))
 
 
-def judge_for(config: Config, user: User) -> Judge:
-    """For a command, which should fail where a server would go on without a model."""
-    store, site, model = open_store(config), None, None
+def site_model(config: Config) -> Model | None:
+    """The site's spam model, if there is one that we may read."""
     if config.training.site_mailboxes:
         with suppress(FileNotFoundError, PermissionError):
-            site = Model.load(store.model_path(site_user(config)))
+            return Model.load(open_store(config).model_path(site_user(config)))
+    return None
+
+
+def judge_for(config: Config, user: User) -> Judge:
+    """For a command, which should fail where a server would go on without a model."""
+    store, site, model = open_store(config), site_model(config), None
     try:
         model = Model.load(store.model_path(user))
     except FileNotFoundError:

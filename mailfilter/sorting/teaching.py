@@ -6,7 +6,7 @@ learn from our own mistakes. Every array here has one element for each message.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from mailfilter.features.weighting import Floats
 from mailfilter.mailboxes import mailbox as flag
 from mailfilter.mailboxes.mailbox import DATED, INBOX, Folder, Role
 from mailfilter.sorting.identity import name_key
+from mailfilter.sorting.journal import PLAN, Placement
 from mailfilter.sorting.records import ACTIONS
 from mailfilter.sorting.verdict import Action
 
@@ -29,8 +30,9 @@ PLACES = np.dtype([("folder", "<i4"), ("flags", "<i4"), ("arrived", "<f8")])
 CORRECTION = 3.0
 UNREAD = 0.1
 _WAITING_DAYS = 3  # For so long, mail in INBOX may be merely waiting to be filed.
+_MOVE_DAYS = 365  # An older move is no precedent: its folder may be dead.
 _UNREAD_DAYS = 7  # After so long, unread mail where we put it is probably right.
-_ATTENTION = flag.SEEN | flag.ANSWERED | flag.FLAGGED
+ATTENTION = flag.SEEN | flag.ANSWERED | flag.FLAGGED
 
 
 @dataclass(frozen=True)
@@ -47,12 +49,23 @@ class Lessons:
     corrected: Bools
     """The user moved it from where we filed it."""
     moved: Bools
-    """The user moved it from where it was delivered, whether or not we were sure."""
+    """The user moved it from where it was delivered, whether or not we were sure, and lately."""
     sent: Bools
     times: NDArray[np.float64]
     """When it arrived, or 0."""
     due: float
     """When the mere passing of time will next change a lesson."""
+
+
+class _Doings(NamedTuple):
+    """What we did with each message."""
+
+    action: NDArray[np.uint64]
+    placed: NDArray[np.intp]
+    """The class that it went to: -1 for none, or for one that has gone."""
+    since: NDArray[np.float64]
+    """When, or 0."""
+    was_read: Bools
 
 
 INBOX_CLASS, SPAM_CLASS = 0, 1
@@ -69,7 +82,7 @@ def lessons(
     folders: Sequence[Folder],
     places: NDArray[Any],
     facts: NDArray[Any],
-    journal: Mapping[int, str],
+    journal: Mapping[int, Placement],
     now: float,
 ) -> Lessons:
     """`journal` says where we moved stored mail, by content key."""
@@ -83,48 +96,50 @@ def lessons(
     in_junk, archived, trashed = within(Role.JUNK), within(Role.ARCHIVE), within(Role.TRASH)
     filed = within(Role.INBOX) | within(Role.FOLDER) | in_junk
     labels = class_of[where]
-    action, placed = _placements(folders, class_of, facts, journal, labels, filed)
+    action, placed, since, was_read = _doings(folders, class_of, places, facts, journal, filed)
     sure = action == ACTIONS[Action.FILED]
     by_rule = action == ACTIONS[Action.RULE]
 
-    # A keyword stands for a move. Clients leave a stale $NotJunk on what the user drags to Junk.
+    # A keyword stands for a move, but a real move overrules one that a client has left behind.
     keyword = flags & (flag.JUNK | flag.NOT_JUNK)
-    marked_junk = (keyword == flag.JUNK) & (filed | archived) & ~in_junk
+    marked_junk = (keyword == flag.JUNK) & (filed | archived) & ~in_junk & (placed != SPAM_CLASS)
     marked_good = (keyword == flag.NOT_JUNK) & in_junk & ((placed == SPAM_CLASS) | (action == 0))
     labels = np.where(marked_junk, SPAM_CLASS, np.where(marked_good, INBOX_CLASS, labels))
     only_good = (archived & ~marked_junk) | marked_good
     filed = (filed | marked_junk) & ~marked_good
 
     # If our folder has gone, it was renamed with its mail in it, or deleted and emptied elsewhere.
-    stayed = filed & (action > 0) & ((labels == placed) | ((placed < 0) & (labels > SPAM_CLASS)))
+    stayed = filed & (action > 0) & ((labels == placed) | ((placed < 0) & (labels > INBOX_CLASS)))
     copied = np.isin(facts["content"], facts["content"][stayed])
     moved = (placed >= 0) & ~copied & (filed | (only_good & (placed == SPAM_CLASS)))
     corrected = moved & (sure | by_rule)
 
     times = arrival_times(facts, places)
-    unread = stayed & ~by_rule & (flags & _ATTENTION == 0)
+    unread = stayed & ~by_rule & ((flags & ATTENTION == 0) | was_read)
     weights = np.where(corrected, CORRECTION, np.where(unread, UNREAD, 1.0))
     weights[unread & (action == ACTIONS[Action.TAGGED])] = 0  # It was never meant for INBOX.
     waiting = filed & (labels == INBOX_CLASS) & ~corrected
     waits = np.where(unread, _UNREAD_DAYS * DAY, waiting * _waiting_time(times[filed], now))
-    ripe = np.where((waits > 0) & (times > 0), np.minimum(times, now) + waits, 0)
+    starts = np.where(unread, since, times)
+    ripe = np.where((waits > 0) & (starts > 0), np.minimum(starts, now) + waits, 0)
     weights[ripe > now] = 0
 
     # Mail that was read in INBOX and then thrown away belonged in no folder.
-    discarded = trashed & (placed == INBOX_CLASS) & (flags & _ATTENTION > 0)
+    discarded = trashed & (placed == INBOX_CLASS) & (flags & ATTENTION > 0)
     discarded &= (action != ACTIONS[Action.TAGGED]) & (keyword != flag.JUNK)
     discarded &= ~np.isin(facts["content"], facts["content"][filed | archived])
     # Archiving mail that we junked corrects us; archiving anything else is just tidying.
     folder_weights = weights * ((filed | discarded | corrected) & (labels != SPAM_CLASS))
     spam_weights = weights * (filed | only_good)
     once = _first_copies(facts["content"], labels, folder_weights + spam_weights)
+    lately = (since == 0) | (since > min(now, since.max(initial=0)) - _MOVE_DAYS * DAY)
     return Lessons(
         classes,
         labels,
         (folder_weights * once).astype(np.float32),
         (spam_weights * once).astype(np.float32),
         corrected & once,
-        moved & once & (weights > 0),
+        moved & once & (weights > 0) & lately,
         within(Role.SENT),
         times,
         float(ripe[ripe > now].min(initial=np.inf)),
@@ -145,15 +160,15 @@ def _classes(folders: Sequence[Folder], sizes: NDArray[Any]) -> tuple[list[str],
     return classes, np.array(class_of, np.intp)
 
 
-def _placements(
+def _doings(
     folders: Sequence[Folder],
     class_of: NDArray[np.intp],
+    places: NDArray[Any],
     facts: NDArray[Any],
-    journal: Mapping[int, str],
-    labels: NDArray[np.intp],
+    journal: Mapping[int, Placement],
     filed: Bools,
-) -> tuple[NDArray[np.uint64], NDArray[np.intp]]:
-    """What we did with each message, and the class that it went to: -1 for none, or one gone."""
+) -> _Doings:
+    labels = class_of[places["folder"]]
     known = {name_key(folder.name): label for folder, label in zip(folders, class_of, strict=True)}
     known[name_key(INBOX)] = INBOX_CLASS
     action = facts["action"].copy()
@@ -163,13 +178,19 @@ def _placements(
     telling = advised & filed & (placed > INBOX_CLASS)
     ignored, followed = labels[telling] == INBOX_CLASS, labels[telling] == placed[telling]
     action[advised] = ACTIONS[Action.FILED]
+    unheeded = advised & (placed < 0) & (labels == INBOX_CLASS)  # It had no such folder.
     if ignored.sum() >= 5 and ignored.sum() > 4 * followed.sum():
         unheeded = advised & (placed != INBOX_CLASS)
-        action[unheeded], placed[unheeded] = ACTIONS[Action.TAGGED], INBOX_CLASS
+    action[unheeded], placed[unheeded] = ACTIONS[Action.TAGGED], INBOX_CLASS
+    # The sender chooses the Date, so it cannot say how long the user has had to look.
+    since = np.where(places["arrived"] >= DATED, places["arrived"], facts["date"]).clip(0)
+    was_read = np.zeros(len(places), bool)
+    named = {name: known.get(name_key(name), -1) for name in {p.folder for p in journal.values()}}
     for row, key in enumerate(facts["content"].tolist() if journal else ()):
-        if key in journal:
-            action[row], placed[row] = ACTIONS[Action.FILED], known.get(name_key(journal[key]), -1)
-    return action, placed
+        if (move := journal.get(key)) and (move.by != PLAN or named[move.folder] == labels[row]):
+            action[row], placed[row] = ACTIONS[Action.FILED], named[move.folder]
+            since[row], was_read[row] = move.time, move.was_read
+    return _Doings(action, placed, since, was_read)
 
 
 def _waiting_time(times: NDArray[np.float64], now: float) -> float:

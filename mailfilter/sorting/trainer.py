@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from mailfilter.config.location import is_url
 from mailfilter.config.site import Config
 from mailfilter.errors import describe
 from mailfilter.parallel import parallel_map
@@ -22,11 +23,13 @@ _TRAINING_MODULES = (
     "mailfilter.sorting.retraining",
     "numpy.ma",
     "bz2",
+    "lzma",
     "lz4.block",
     "tempfile",
     "tqdm",
     "zstandard",
 )
+_IMAP_MODULES = ("mailfilter.mailboxes.imap", "mailfilter.sorting.imap_account", "imapclient")
 
 
 def train_users(
@@ -57,7 +60,8 @@ def prepare_to_become(config: Config) -> None:
     if _is_hidden():
         from mailfilter.sorting.preloading import preload
 
-        preload(config, *_TRAINING_MODULES)
+        remote = any(is_url(user.mailbox) for user in users)
+        preload(config, *_TRAINING_MODULES, *(_IMAP_MODULES if remote else ()))
 
 
 def act_as_owner(config: Config, user: User) -> None:

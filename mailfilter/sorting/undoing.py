@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from mailfilter.config.site import Config
@@ -9,7 +10,7 @@ from mailfilter.durable import replacing
 from mailfilter.errors import MailfilterError
 from mailfilter.sorting import ledger
 from mailfilter.sorting.model import Model, Summary
-from mailfilter.sorting.store import open_store
+from mailfilter.sorting.store import ModelStore, open_store
 from mailfilter.sorting.users import User
 
 
@@ -22,6 +23,15 @@ def _copy(source: Path, target: Path) -> None:
         shutil.copyfileobj(old, new)
 
 
+def may_replace(user: User) -> bool:
+    """Whether `user.model` is ours, and not some other file that was named by mistake."""
+    try:
+        with open(user.model, "rb") as file:
+            return user.model.parent == user.state_dir or b"mailfilter".startswith(file.read(10))
+    except FileNotFoundError:
+        return True
+
+
 def keep_previous(user: User) -> None:
     """Keep the present model for `rollback`."""
     _copy(user.model, _previous(user))
@@ -29,10 +39,10 @@ def keep_previous(user: User) -> None:
 
 def rollback(config: Config, user: User) -> Summary:
     """Swap the model with the one before it. It stays until the mailbox next changes."""
-    if not _previous(user).exists():
-        raise MailfilterError("there is no earlier model to bring back")
     store = open_store(config)
-    with store.claim(user, wait=True):
+    with _claim(store, user):
+        if not _previous(user).exists():
+            raise MailfilterError("there is no earlier model to bring back")
         earlier = Model.load(_previous(user))
         mode = _previous(user).stat().st_mode & 0o660
         if user.model.exists():
@@ -46,8 +56,14 @@ def rollback(config: Config, user: User) -> Summary:
 def forget(config: Config, user: User) -> None:
     """Erase the user's model and every file in their state directory."""
     store = open_store(config)
-    user.state_dir.mkdir(0o700, parents=True, exist_ok=True)
-    with store.claim(user, wait=True):
+    with _claim(store, user):
         store.remove(user)
         for path in user.state_dir.iterdir():
             path.unlink()
+
+
+def _claim(store: ModelStore, user: User) -> AbstractContextManager[bool]:
+    if not may_replace(user):
+        raise MailfilterError(f"{user.model} is not a mailfilter model, so it is left alone")
+    user.state_dir.mkdir(0o700, parents=True, exist_ok=True)
+    return store.claim(user, wait=True)
