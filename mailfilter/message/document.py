@@ -1,7 +1,6 @@
 """A message, reduced to what a classifier may look at."""
 
 from collections.abc import Mapping
-from types import MappingProxyType
 from typing import NamedTuple
 
 ANALYSED_BYTES = 1 << 20
@@ -22,5 +21,5 @@ class Document(NamedTuple):
     """The other headers, less those that are added at or after delivery."""
     structure: bytes = b""
     """Links, MIME types and attachments' extensions."""
-    named: Mapping[bytes, bytes] = MappingProxyType({})
+    named: Mapping[bytes, bytes] = {}
     """Not a field: the undecoded headers that `headers.split` knows, by lower-case name."""

@@ -3,10 +3,10 @@
 import os
 import stat
 from collections.abc import Iterator, Sequence
+from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
-from mailfilter.config.location import is_url
 from mailfilter.config.site import Config
 from mailfilter.errors import describe
 from mailfilter.parallel import parallel_map
@@ -60,8 +60,7 @@ def prepare_to_become(config: Config) -> None:
     if _is_hidden():
         from mailfilter.sorting.preloading import preload
 
-        remote = any(is_url(user.mailbox) for user in users)
-        preload(config, *_TRAINING_MODULES, *(_IMAP_MODULES if remote else ()))
+        preload(config, *_TRAINING_MODULES, *(_IMAP_MODULES if find_spec("imapclient") else ()))
 
 
 def act_as_owner(config: Config, user: User) -> None:
