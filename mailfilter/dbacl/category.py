@@ -12,6 +12,7 @@ from mailfilter.learners import maxent
 from mailfilter.learners.maxent_digrams import uniform
 
 _KIND, _VERSION = "dbacl", 1
+_OURS, _THEIRS = b"mailfilterdbacl", b"# dbacl "
 _MODE = 0o640  # As the C dbacl's: a group may share categories. They hold no readable words.
 
 FIELDS = ("body", "headers")
@@ -51,6 +52,15 @@ def settings_from_json(meta: Any) -> tuple[Format, Features]:
     )
 
 
+def is_replaceable(path: str) -> bool:
+    """Whether it is absent, or a category however damaged, and not a text named in error."""
+    if not os.path.isfile(path):
+        return not os.path.exists(path)
+    with open(path, "rb") as file:
+        start = file.read(4096)
+    return b"\0" in start or any(mark.startswith(start[: len(mark)]) for mark in (_OURS, _THEIRS))
+
+
 def save(category: Category, path: str) -> None:
     """Replace the file atomically."""
     meta = settings_as_json(category.form, category.features) | {"size": category.size}
@@ -80,7 +90,7 @@ def load(name: str) -> Category:
         meta, arrays = arrayfile.read(path, _KIND, _VERSION)
     except arrayfile.UnreadableFile as error:
         with open(path, "rb") as file:
-            is_old = file.read(8) == b"# dbacl "
+            is_old = file.read(len(_THEIRS)) == _THEIRS
         cause = f"{path} was written by the C dbacl, which keeps its weights differently"
         raise MailfilterError(f"{cause if is_old else error}; learn it again with -l") from error
     models = {field: maxent.from_arrays(some) for field, some in by_field(arrays).items()}

@@ -124,12 +124,15 @@ def learn(flags: Flags) -> None:
         raise MailfilterError("only one category can be learned at a time")
     path = category.path_of(flags.all("l")[0])
     form, features, fitting = format_of(flags) or Format(), features_of(flags), _fitting(flags)
+    if not category.is_replaceable(path):
+        raise MailfilterError(f"{path} is not a category, so it stays; give -l another name")
     cut([], features)  # Finds a bad regular expression before any input is read.
     counted = _with_earlier(flags, form, features)
     found = sum(each.rows() for each in counted.tallies.values())
     if not found:
         if os.path.exists(path) and os.path.getsize(path):
-            raise MailfilterError(f"the input has no features, so {path} stays as it was")
+            warn(f"the input has no features, so {path} stays as it was")
+            return
         warn("the input has no features")
     if fitting.limit is not None and found > fitting.limit and not fitting.reference_only:
         warn(f"of {found} features only the commonest {fitting.limit} fit; raise -h or -H")

@@ -85,10 +85,11 @@ def _among(buffer: NDArray[np.uint8], characters: str) -> NDArray[np.bool_]:
 
 
 def _find(text: bytes, features: Features) -> Words:
-    buffer, starts, ends = words(text.translate(_table(features)), features.letters != "char")
+    has_breaks = features.letters in ("char", "adp")
+    buffer, starts, ends = words(text.translate(_table(features)), split_unspaced=not has_breaks)
     if features.letters == "cef":  # A full stop ends a sentence, not a word.
         ends = ends - (_among(buffer[ends - 1], ".") & (ends - starts > 1))
-    elif features.letters in ("char", "adp"):
+    elif has_breaks:
         inside = buffer != 0
         if features.letters == "char":
             may_start = (buffer & 0xC0) != 0x80

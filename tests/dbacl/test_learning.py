@@ -23,6 +23,7 @@ def rows(ran):
         ("-e graph", LINE, "it's $5.99, bob@example.org."),
         ("-e cef", LINE, "it's $5.99 bob example.org"),
         ("-e adp", LINE, "it' s $ 5. 99, bob@ example. org."),
+        ("-e adp", "a.中文", "a. 中文"),
         ("-e char", "Aé 1.", "a é 1 ."),
         ("", "Größe, ПРИВЕТ — “café”", "grösse привет café"),
         ("-j", "Größe, ПРИВЕТ — “café”", "Größe ПРИВЕТ café"),
@@ -120,9 +121,18 @@ def test_kept_counts_carry_learning_on(dbacl):
 def test_empty_input_makes_a_new_category_but_spares_an_old_one(dbacl, learned):
     before = Path("twain").read_bytes()
     status, _, err = dbacl("-l twain", text="")
-    assert (status, "stays as it was" in err, Path("twain").read_bytes()) == (1, True, before)
+    assert (status, "stays as it was" in err, Path("twain").read_bytes()) == (0, True, before)
     assert dbacl("-T email -w 2 -d -l empty", text="").status == 0
     assert dbacl("-v -c empty -c twain", text="howdy").out == "twain\n"
+
+
+def test_only_a_category_is_ever_replaced(dbacl):
+    before = Path("Mark_Twain.txt").read_bytes()
+    os.mkfifo("pipe")
+    for name in "Mark_Twain.txt", "pipe", ".":
+        status, _, err = dbacl(f"-l {name} William_Shakespeare.txt")
+        assert (status, "is not a category" in err) == (1, True)
+    assert Path("Mark_Twain.txt").read_bytes() == before
 
 
 def test_a_failed_write_leaves_the_old_category_whole(dbacl, learned, monkeypatch):
