@@ -38,6 +38,8 @@ class Grounds(NamedTuple):
     """The part of the spam stage that is the user's own, and not the site's."""
     precedent: str | None
     acquainted: bool
+    spammy: bool
+    """It would be junked, but for any precedent or acquaintance."""
 
 
 def costs(sorting: Sorting, classes: Sequence[str], junk: str) -> Doubles:
@@ -100,9 +102,12 @@ class Judge:
         """For an explanation."""
         model = self._model or self._site
         assert model
-        precedents, acquainted = self._personal(Batch(model.recipe.count([document]), [document]))
+        batch = Batch(model.recipe.count([document]), [document])
+        precedents, acquainted = self._personal(batch)
         precedent = self.classes[precedents[0]] if precedents else None
-        return Grounds(self._model, self._site, self._own_share, precedent, bool(acquainted))
+        (choice,) = choices(self._forecast(batch).probabilities(self._spam), self._costs)
+        known, spammy = bool(acquainted), choice == self._spam
+        return Grounds(self._model, self._site, self._own_share, precedent, known, spammy)
 
     def _by_rule(self, judgement: Judgement, document: Document, tag: str | None) -> Judgement:
         from mailfilter.sorting.rules import first_match

@@ -91,7 +91,8 @@ def lessons(
     present = flags & (flag.DELETED | flag.DRAFT) == 0
 
     def within(role: Role) -> Bools:
-        return np.isin(where, [n for n, f in enumerate(folders) if f.role is role]) & present
+        found: Bools = np.array([folder.role is role for folder in folders], bool)[where] & present
+        return found
 
     in_junk, archived, trashed = within(Role.JUNK), within(Role.ARCHIVE), within(Role.TRASH)
     filed = within(Role.INBOX) | within(Role.FOLDER) | in_junk
