@@ -16,6 +16,7 @@ from mailfilter.sorting.delivery import Parcel, store
 from mailfilter.sorting.ownership import FILE_MODE, Owner, become, daemon_owner
 from mailfilter.sorting.users import Recipient, User
 from mailfilter.sorting.verdict import Verdict, unjudged
+from mailfilter.terminal import printable
 
 LOG_FILE = "deliver.log"
 _LOG_BYTES = 1 << 18  # A few thousand messages. One older log is kept.
@@ -29,7 +30,11 @@ def judge(config: Config, recipient: Recipient, raw: bytes, *, stores: bool) -> 
     def in_child(_: None) -> Verdict | None:
         from mailfilter.sorting.sorter import Sorter
 
-        become(_owner(config, recipient.user))
+        if owner := _owner(config, recipient.user):
+            from mailfilter.sorting.preloading import preload
+
+            preload(config)
+            become(owner)
         return Sorter(config, stores=stores).judge(raw, [recipient])[0]
 
     if recipient.user.sorting.mode == "off":
@@ -75,6 +80,6 @@ def _log(user: User, line: str) -> None:
     path = user.state_dir / LOG_FILE
     descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT | os.O_NOFOLLOW, FILE_MODE)
     with open(descriptor, "a", encoding="utf-8") as log:
-        log.write(f"{time.strftime('%F %T')} {' '.join(line.splitlines())}\n")
+        log.write(f"{time.strftime('%F %T')} {printable(line)}\n")
         if log.tell() > _LOG_BYTES:
             os.replace(path, f"{path}.old")

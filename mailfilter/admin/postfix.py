@@ -25,7 +25,14 @@ def settings() -> dict[str, str]:
 
 def items(value: str) -> list[str]:
     """The members of a list, with those in braces left whole."""
-    return re.findall(r"[^\s,{]*\{[^}]*\}|[^\s,]+", value)
+    found, depth = [""], 0
+    for character in value:
+        depth += (character == "{") - (character == "}")
+        if depth <= 0 and character in ", \t":
+            found.append("")
+        else:
+            found[-1] += character
+    return [item for item in found if item]
 
 
 def drops_our_headers(tables: str) -> bool:
@@ -44,7 +51,7 @@ def main_commands(piece: str, present: Mapping[str, str]) -> Iterator[str]:
             yield line
             continue
         name, value = (part.strip() for part in line.split("=", 1))
-        before = present.get(name, "")
+        before = present.get(name, "").replace("$", "$$")
         others = [item for item in items(before) if item != value and item not in own_tables]
         if name in _OURS_FIRST:
             value = ", ".join([value, *others])

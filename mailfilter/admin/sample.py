@@ -20,6 +20,7 @@ from mailfilter.mailboxes.names import to_utf7
 OWNER = "ann@example.org"
 PER_FOLDER = 60  # Enough for a folder to prove itself on held-out mail.
 
+_VAGUE = 0.25  # The share of senders, and of subjects, that could be in any folder.
 _DAY = 86400
 _OLDEST, _NEWEST = 200 * _DAY, 20 * _DAY  # Too old to be waiting in INBOX to be filed.
 _SLOT = re.compile(r"\{(\w+)\}")
@@ -34,14 +35,15 @@ class Sample(NamedTuple):
 
 
 @cache
-def _source() -> dict[str, Any]:
+def source() -> dict[str, Any]:
+    """The contents of `sample.toml`."""
     return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 def write_mailbox(maildir: Path) -> None:
     """Make a Maildir++ of read mail, with `PER_FOLDER` messages in each folder."""
     chance = random.Random(0)
-    folders = _source()["folders"]
+    folders, anywhere = source()["folders"], source()["anywhere"]
     directories = {name: maildir / _directory(name) for name in folders}
     maildir.parent.mkdir(parents=True, exist_ok=True)
     for directory in directories.values():
@@ -53,9 +55,10 @@ def write_mailbox(maildir: Path) -> None:
         sender, subject, *lines = (
             _SLOT.sub(lambda slot: _word(slot[1], chance), text)
             for text in (
-                chance.choice(folder["senders"]),
-                chance.choice(folder["subjects"]),
-                *chance.sample(folder["lines"], chance.randint(2, 4)),
+                chance.choice((anywhere if chance.random() < _VAGUE else folder)["senders"]),
+                chance.choice((anywhere if chance.random() < _VAGUE else folder)["subjects"]),
+                *chance.sample(folder["lines"], chance.randint(1, 3)),
+                *chance.sample(anywhere["lines"], chance.randint(0, 2)),
             )
         )
         arrived = start + number * (_OLDEST - _NEWEST) // len(names)
@@ -69,8 +72,8 @@ def new_mail() -> list[Sample]:
     """Messages that are not in the mailbox."""
     chance = random.Random(1)
     samples = []
-    for new in _source()["new"]:
-        fields = {"headers": _source()["folders"][new["belongs"]].get("headers", {}), **new}
+    for new in source()["new"]:
+        fields = {"headers": source()["folders"][new["belongs"]].get("headers", {}), **new}
         raw = _message(fields, new["text"].splitlines(), time.time(), chance)
         samples.append(Sample(new["belongs"], new["subject"], raw))
     return samples
@@ -82,7 +85,7 @@ def _directory(folder: str) -> str:
 
 def _word(kind: str, chance: random.Random) -> str:
     return str(
-        chance.randint(1000, 9999) if kind == "n" else chance.choice(_source()["words"][kind])
+        chance.randint(1000, 9999) if kind == "n" else chance.choice(source()["words"][kind])
     )
 
 

@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from mailfilter.errors import MailfilterError
+from mailfilter.terminal import printable
 
 
 class PipeParser(ArgumentParser):
@@ -28,4 +29,4 @@ class PipeParser(ArgumentParser):
 def say(command: str, text: str) -> None:
     """A line on standard error. Whether it can be written does not change the exit status."""
     with suppress(OSError):
-        os.write(2, f"mailfilter {command}: {text}\n".encode(errors="replace"))
+        os.write(2, f"mailfilter {command}: {printable(text)}\n".encode(errors="replace"))

@@ -73,6 +73,11 @@ def test_postfix_keeps_its_checks_and_milters_however_often_init_runs(init, main
     assert init(*VIRTUAL, "--way", "milter") == first
 
 
+def test_an_inline_table_is_kept_whole(init, main_cf):
+    main_cf["header_checks"] = "regexp:{ {/^A: b$/ HOLD}, {/^C:/ REJECT no thanks} }"
+    assert ", regexp:{ {/^A: b$$/ HOLD}, {/^C:/ REJECT no thanks} }'" in init(*VIRTUAL)
+
+
 def test_what_is_replaced_is_shown(init, main_cf):
     main_cf["content_filter"] = "amavis:[127.0.0.1]:10024"
     printed = init(*VIRTUAL, "--way", "content-filter")
