@@ -1,7 +1,7 @@
-"""Durable delivery into one Maildir folder.
+"""Durable delivery into Maildir folders.
 
 A message is written in `tmp/`, synced, moved to `new/`, and `new/` is synced. Several messages
-share that last step. After a failure nothing of the failed message is left in either place.
+share the waiting. After a failure nothing of the failed message is left in either place.
 Nothing is written into a directory that another user owns, or through a symlinked `tmp` or `new`.
 """
 
@@ -40,55 +40,93 @@ def create(path: AnyPath) -> None:
     sync_directory(existing)
 
 
-def write(folder: AnyPath, messages: Sequence[Iterable[bytes]]) -> list[int | OSError]:
-    """Store messages, each given in pieces that split no CRLF, with LF line ends.
+def write(messages: Sequence[tuple[str, Iterable[bytes]]]) -> list[int | Exception]:
+    """Store each message, given in pieces that split no CRLF, in its folder, with LF line ends.
 
-    Returns each one's stored size or its failure. Raises if the folder can take none.
+    Returns each one's stored size or its failure.
     """
+    results: dict[int, int | Exception] = {}
+    folders: dict[str, _Folder] = {}
     with ExitStack() as stack:
-        tmp, new = (_open_directory(f"{folder}/{part}", stack) for part in ("tmp", "new"))
-        status = os.fstat(new)
-        require_own(folder, status)
-        mode = status.st_mode & 0o660  # Dovecot's rule: files are as open as their directory.
-        names = [_unique_name() for _ in messages]
-        results: list[int | OSError] = []
-        files = {}
-        for index, pieces in enumerate(messages):
+        for index, (path, pieces) in enumerate(messages):
             try:
-                files[index] = os.open(names[index], _NEW_FILE, mode, dir_fd=tmp)
-                stack.callback(os.close, files[index])
-                results.append(_fill(files[index], pieces))
-                if len(messages) > 1 and hasattr(os, "posix_fadvise"):
-                    # This starts the write, so the syncs below wait for the disk together.
-                    os.posix_fadvise(files[index], 0, 0, os.POSIX_FADV_DONTNEED)
-            except OSError as error:
-                results[index:] = [error]
-        for index, file in files.items():
-            if isinstance(results[index], int):
-                try:
-                    os.fsync(file)
-                    final = f"{names[index]},S={results[index]}"
-                    os.rename(names[index], final, src_dir_fd=tmp, dst_dir_fd=new)
-                    names[index] = final
-                    continue
-                except OSError as error:
-                    results[index] = error
-            _discard(names[index], tmp)
-        try:
-            os.fsync(new)
-        except OSError:
-            for name in names:
-                _discard(name, new)
-            raise
-    for result in results:
+                if path not in folders:
+                    folders[path] = _Folder(path, stack)
+                results[index] = folders[path].draft(index, pieces, len(messages) > 1)
+            except (MailfilterError, OSError) as error:
+                results[index] = error
+        for folder in folders.values():
+            results |= folder.publish()
+    for index, result in results.items():
         if isinstance(result, OSError):
-            result.filename = os.fspath(folder)
-    return results
+            result.filename = messages[index][0]
+    return list(results.values())
+
+
+class _Folder:
+    def __init__(self, path: str, stack: ExitStack) -> None:
+        self._stack = stack
+        try:
+            self._open(path)
+        except FileNotFoundError:  # Backups and copies tend to leave out empty directories.
+            if not os.path.isdir(path):
+                raise
+            create(path)
+            self._open(path)
+        status = os.fstat(self._new)
+        require_own(path, status)
+        self._mode = status.st_mode & 0o660  # Dovecot's rule: files are as open as their directory.
+        self._drafts: dict[int, tuple[str, int, int]] = {}  # Name, descriptor and size.
+
+    def _open(self, path: str) -> None:
+        self._tmp = _open_directory(f"{path}/tmp", self._stack)
+        self._new = _open_directory(f"{path}/new", self._stack)
+
+    def draft(self, index: int, pieces: Iterable[bytes], has_company: bool) -> int:
+        """Write a message in `tmp/`, and return its size."""
+        name = _unique_name()
+        file = os.open(name, _NEW_FILE, self._mode, dir_fd=self._tmp)
+        self._stack.callback(_close, file)
+        try:
+            size = _fill(file, pieces)
+            if has_company and hasattr(os, "posix_fadvise"):
+                # This starts the write, so that the syncs wait for the disk together.
+                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+        except BaseException:
+            _discard(name, self._tmp)
+            raise
+        self._drafts[index] = name, file, size
+        return size
+
+    def publish(self) -> dict[int, OSError]:
+        """Make the drafts durable in `new/`, and return the failures."""
+        failures, moved = {}, {}
+        for index, (name, file, size) in self._drafts.items():
+            try:
+                os.fsync(file)
+                os.rename(name, f"{name},S={size}", src_dir_fd=self._tmp, dst_dir_fd=self._new)
+                moved[index] = f"{name},S={size}"
+            except OSError as error:
+                failures[index] = error
+                _discard(name, self._tmp)
+        try:
+            if moved:
+                os.fsync(self._new)
+        except OSError as error:
+            for index, name in moved.items():
+                failures[index] = error
+                _discard(name, self._new)
+        return failures
+
+
+def _close(descriptor: int) -> None:
+    with suppress(OSError):  # Whatever matters has been reported by the sync.
+        os.close(descriptor)
 
 
 def _open_directory(path: str, stack: ExitStack) -> int:
     descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    stack.callback(os.close, descriptor)
+    stack.callback(_close, descriptor)
     return descriptor
 
 

@@ -14,6 +14,7 @@ from mailfilter.servers import log
 from mailfilter.servers.services import Services
 from mailfilter.servers.transaction import LOCAL_ERROR
 from mailfilter.servers.wire import Refusal
+from mailfilter.terminal import printable
 
 LONGEST_COMMAND = 4096
 SHUTTING_DOWN = "421 4.3.2 Shutting down, try again"
@@ -98,7 +99,7 @@ class MailConnection(SMTP):
         """Send a reply, after those that were held back."""
         text = status if isinstance(status, str) else status.decode()
         if text:
-            self._replies.append(text if text.isprintable() else ascii(text)[1:-1])
+            self._replies.append(printable(text))
         self._flush()
         self._idle_since = self.loop.time()
         if self.transport and self._writer.transport.get_write_buffer_size() > _CHUNK:

@@ -17,6 +17,8 @@ from mailfilter.sorting.users import Recipient
 from mailfilter.sorting.verdict import Verdict, unjudged
 
 _BATCH = 32
+_ENOUGH = 8
+_GATHER_SECONDS = 0.002
 _QUICK_BYTES = 256 << 10
 _QUICK_SECONDS = 1  # A hundred times what a full batch of ordinary mail takes.
 _SLOW_JUDGES = 3
@@ -38,6 +40,7 @@ class Judging:
         self._counts = counts
         self._quick = Judge(config)
         self._waiting: deque[_Job] = deque()
+        self._arrival = asyncio.Event()
         self._batches: asyncio.Task[None] | None = None
         self._slow = [Judge(config, _SLOW_NICENESS) for _ in range(_SLOW_JUDGES)]
         self._free: asyncio.LifoQueue[Judge] = asyncio.LifoQueue()
@@ -70,18 +73,31 @@ class Judging:
         if len(raw) <= _QUICK_BYTES:
             job = _Job(case, self._loop.create_future())
             self._waiting.append(job)
+            self._arrival.set()
             self._batches = self._batches or self._loop.create_task(self._judge_batches())
             verdicts = await job.verdicts
         return dict(zip(addresses, verdicts or await self._judge_slowly(case), strict=True))
 
     async def _judge_batches(self) -> None:
         while self._waiting:
+            await self._gather()
             jobs = [self._waiting.popleft() for _ in range(min(len(self._waiting), _BATCH))]
             seconds = min(self._seconds, _QUICK_SECONDS)
             results = await self._quick.ask([job.case for job in jobs], seconds)
             for index, job in enumerate(jobs):
                 job.verdicts.set_result(results[index] if results else [])
         self._batches = None
+
+    async def _gather(self) -> None:
+        """Give the other connections a moment to join the batch: four cost as much as two alone."""
+        deadline = self._loop.time() + _GATHER_SECONDS
+        timer = self._loop.call_at(deadline, self._arrival.set)
+        while len(self._waiting) < min(self._counts["connections"], _ENOUGH):
+            if self._loop.time() >= deadline - 1e-4:
+                break
+            self._arrival.clear()
+            await self._arrival.wait()
+        timer.cancel()
 
     async def _judge_slowly(self, case: Case) -> Verdicts:
         try:

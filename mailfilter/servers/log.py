@@ -11,6 +11,8 @@ import time
 import traceback
 from contextlib import suppress
 
+from mailfilter.terminal import printable
+
 _BARE = re.compile(r"[!#-<>-\[\]-~]+")  # Printable ASCII, without a space, quote, = or backslash.
 _UNDER_JOURNALD = "JOURNAL_STREAM" in os.environ
 
@@ -53,8 +55,6 @@ class _Handler(logging.Handler):
 
 
 def _write(priority: int, text: str) -> None:
-    if not text.isprintable():
-        text = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
     start = f"<{priority}>" if _UNDER_JOURNALD else time.strftime("%Y-%m-%dT%H:%M:%S%z ")
     with suppress(OSError):
-        os.write(2, f"{start}{text}\n".encode())
+        os.write(2, f"{start}{printable(text)}\n".encode())

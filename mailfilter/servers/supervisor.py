@@ -21,11 +21,12 @@ from mailfilter.parallel import cores
 from mailfilter.servers import log, systemd
 from mailfilter.servers.listening import Sockets, sections
 from mailfilter.servers.metrics import ROWS, SUPERVISOR, Metrics
-from mailfilter.servers.preloading import preload
 from mailfilter.servers.worker import SIGNALS, Generation, work
 from mailfilter.sorting.ownership import become, daemon_owner
+from mailfilter.sorting.preloading import preload
 from mailfilter.sorting.users import Users
 
+_NEEDED_LATER = ("difflib", "mailfilter.sorting.identity", "mailfilter.sorting.rules")
 _FROZEN_SECONDS = 120
 _RESTART_SECONDS = 0.2  # Between two starts in one place, should a worker die at once.
 _HANDOVER_SECONDS = 10
@@ -73,7 +74,8 @@ class _Supervisor:
         count = config.daemon.workers or cores()
         if count > len(free) // 2:
             raise MailfilterError(f"workers can be at most {len(free) // 2}")
-        preload(config)
+        follower = ["mailfilter.sorting.postgres_follower"] if config.store.postgres else []
+        preload(config, *_NEEDED_LATER, *follower)
         return Generation(config, self._sockets.open(sections(config)), free[:count])
 
     def _take_up_post(self) -> None:

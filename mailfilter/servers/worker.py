@@ -62,6 +62,10 @@ async def _serve(generation: Generation, metrics: Metrics, row: int, lifeline: i
     services = Services(generation.config, metrics, row)
     _beat(services.counts)
     await services.judging.start()
+    if generation.config.store.postgres:
+        from mailfilter.sorting.postgres_follower import start_following  # It needs an extra.
+
+        start_following(generation.config)
     protocols, hops = _protocols(services)
     peers = [metrics.row(each) for each in generation.rows]
     acceptors = [

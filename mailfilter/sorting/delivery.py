@@ -62,66 +62,66 @@ def tagged(raw: bytes, verdict: Verdict | None, sorting: Sorting) -> bytes:
 
 def store(user: User, parcels: Sequence[Parcel]) -> list[Stored]:
     """Store messages, which share what syncs they can. It never raises."""
+    results: dict[int, Stored] = {}
     try:
         if is_url(user.mailbox):
             raise MailfilterError("the mailbox is on an IMAP server, so it needs a next_hop")
-        quota = read_quota(user.mailbox)
+        _store(user, dict(enumerate(parcels)), results)
     except Exception as error:
-        return [error] * len(parcels)
-    results: list[Stored] = [parcel.verdict for parcel in parcels]
-    folders: dict[str, dict[int, Parcel]] = {}
-    for index, parcel in enumerate(parcels):
-        if quota and not quota.reserve(len(parcel.message) + sum(map(len, parcel.rest))):
-            results[index] = OverQuota("the mailbox is over its quota")
-        else:
-            name = parcel.verdict.folder if parcel.verdict else INBOX
-            folders.setdefault(name, {})[index] = parcel
-    inbox = folders.pop(INBOX, {})
+        return [results.get(index, error) for index in range(len(parcels))]
+    return [results[index] for index in range(len(parcels))]
+
+
+def _store(user: User, waiting: dict[int, Parcel], results: dict[int, Stored]) -> None:
+    if quota := read_quota(user.mailbox):
+        for index, parcel in list(waiting.items()):
+            if not quota.reserve(len(parcel.message) + sum(map(len, parcel.rest))):
+                results[index] = OverQuota("the mailbox is over its quota")
+                del waiting[index]
     sizes = []
-    for name, batch in [*folders.items(), (INBOX, inbox)]:
-        for index, outcome in zip(batch, _write(user, name, list(batch.values())), strict=True):
-            verdict = batch[index].verdict
+    while waiting:
+        for index, outcome in _write(user, waiting).items():
+            parcel = waiting.pop(index)
             if isinstance(outcome, int):
+                results[index] = parcel.verdict
                 sizes.append(outcome)
-            elif verdict and name != INBOX:
-                results[index] = verdict = verdict.in_inbox(describe(outcome))
-                inbox[index] = batch[index]._replace(verdict=verdict)
+            elif parcel.verdict and parcel.verdict.folder != INBOX:
+                waiting[index] = parcel._replace(verdict=parcel.verdict.in_inbox(describe(outcome)))
             else:
                 results[index] = outcome
     if quota and sizes:
         quota.record(sum(sizes), len(sizes))
-    return results
 
 
-def _write(user: User, name: str, parcels: list[Parcel]) -> Sequence[int | Exception]:
-    """Each message's size in the folder, or its failure."""
-    if not parcels:
-        return []
-    try:
-        path = _inbox(user) if name == INBOX else folder_path(user.mailbox, name)
-        if path is None:
-            raise MailfilterError(f"the folder {name} does not exist")
-        messages = [_pieces(parcel, user.sorting) for parcel in parcels]
-        if not os.path.isdir(path):
-            senders = [parcel.sender or "" for parcel in parcels]
-            return [_append(path, *each, name) for each in zip(messages, senders, strict=True)]
+def _write(user: User, parcels: dict[int, Parcel]) -> dict[int, int | Exception]:
+    """Each message's size in its folder, or its failure."""
+    outcomes: dict[int, int | Exception] = {}
+    places: dict[str, tuple[str, bool]] = {}
+    for_maildirs = {}
+    for index, parcel in parcels.items():
+        name = parcel.verdict.folder if parcel.verdict else INBOX
         try:
-            return maildir_writer.write(path, messages)
-        except FileNotFoundError:  # Backups and copies tend to leave out empty directories.
-            maildir_writer.create(path)
-            return maildir_writer.write(path, messages)
-    except Exception as error:
-        return [error] * len(parcels)
+            path, is_maildir = places.get(name) or places.setdefault(name, _place(user, name))
+            pieces = _pieces(parcel, user.sorting)
+            if is_maildir:
+                for_maildirs[index] = path, pieces
+            else:
+                from mailfilter.mailboxes.mbox_writer import append  # Most sites have no mbox.
+
+                append(path, pieces, parcel.sender or "", create=name == INBOX)
+                outcomes[index] = sum(map(len, pieces))
+        except Exception as error:
+            outcomes[index] = error
+    written = maildir_writer.write(list(for_maildirs.values()))
+    return outcomes | dict(zip(for_maildirs, written, strict=True))
 
 
-def _append(path: str, pieces: list[bytes], sender: str, name: str) -> int | Exception:
-    from mailfilter.mailboxes.mbox_writer import append  # Most sites have no mbox.
-
-    try:
-        append(path, pieces, sender, create=name == INBOX)
-    except (MailfilterError, OSError) as error:
-        return error
-    return sum(map(len, pieces))
+def _place(user: User, name: str) -> tuple[str, bool]:
+    """The folder's path, and whether it is a Maildir and not an mbox."""
+    path = _inbox(user) if name == INBOX else folder_path(user.mailbox, name)
+    if path is None:
+        raise MailfilterError(f"the folder {name} does not exist")
+    return path, os.path.isdir(path)
 
 
 def _inbox(user: User) -> str:

@@ -9,6 +9,7 @@ import argparse
 import os
 import random
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -131,9 +132,10 @@ class _Trial:
 def run(way, messages, kills):
     with public_folder("/var/tmp") as root:
         site = Site(root)
+        sample.write_mailbox(root / "sample")
         for user in USERS:
             site.add_user(user)
-            sample.write_mailbox(site.maildir(user))
+            shutil.copytree(root / "sample", site.maildir(user), dirs_exist_ok=True)
         with (
             mail_system(site, way, USERS, workers=2) as (postfix, _),
             Daemon(site.config) as daemon,
