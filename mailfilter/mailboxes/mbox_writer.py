@@ -25,7 +25,7 @@ Range = tuple[int, int]
 _TO_QUOTE = re.compile(rb"\n(?=>*From )")
 _UNFIT_IN_SENDER = re.compile(r"[^!-~]")
 _ANOTHER_SEPARATOR = re.compile(rb"\nFrom |From \S+ +\w{3} \w{3} +\d")  # Even in mid-line.
-_STRAGGLER_SECONDS = 10  # procmail tries a lock again after 8.
+_STRAGGLER_SECONDS = 10  # Longer than programs pause between tries at a lock.
 _NOTE = re.compile(r"appending (\d+) (\d+) (\d+)")
 
 

@@ -21,7 +21,7 @@ from mailfilter.message.document import ANALYSED_BYTES
 from mailfilter.message.reading import read_message
 from mailfilter.parallel import parallel_map
 from mailfilter.sorting.identity import content_key
-from mailfilter.sorting.journal import UNDO, Journal
+from mailfilter.sorting.journal import UNDO, WATCH, Journal
 from mailfilter.sorting.sorter import Sorter
 from mailfilter.sorting.store import open_store
 from mailfilter.sorting.users import Recipient, User
@@ -133,7 +133,7 @@ class Arrivals:
         self._save()
         if not plan:
             return
-        self._record(list(plan.values()), "watch")
+        self._record(list(plan.values()), WATCH)
         for name in sorted({name for _, name in plan.values()}):
             target = Folder(name, Role.FOLDER)
             going = [entry for entry in entries if plan.get(entry.key, (0, ""))[1] == name]

@@ -135,7 +135,7 @@ def test_only_new_unread_mail_is_sorted(dovecot, account, watching):
         new = deliver(dovecot, "Travel", rb"\Flagged")
         await_in(dovecot, "Travel", new)
     assert where(dovecot, backlog) == where(dovecot, read) == ["INBOX"]
-    assert list(Journal(account[1].state_dir).placements().values()) == ["Travel"]
+    assert [p.folder for p in Journal(account[1].state_dir).placements().values()] == ["Travel"]
     assert len(list(dovecot.maildir(ANN).glob(".Travel/*/*:2,F"))) == 1
 
 

@@ -94,7 +94,7 @@ def test_any_node_carries_on_from_what_another_did(nodes):
     with open_store(two.config).claim(two.user):
         Journal(two.user.state_dir).record([(7, "Work")])
     assert one.train().changed
-    assert Journal(one.user.state_dir).placements() == {7: "Work"}
+    assert Journal(one.user.state_dir).placements()[7].folder == "Work"
     rollback(two.config, two.user)
     assert not one.train().changed
     assert Model.load(one.user.model).summary == Model.load(two.user.model).summary
