@@ -14,7 +14,7 @@ PAIRS = [
     *("-g", "(^|[^[:alpha:]])([[:alpha:]]+)[^[:alpha:]]+([[:alpha:]]+)||23"),
 ]
 ROOM = "-H 23"  # Without it, the C dbacl drops every feature after its first 32,768.
-STARTS = 20
+STARTS = 10
 
 
 def _jobs(bench, work):

@@ -7,6 +7,7 @@ Large files are shared out among the cores; a pipe is read as its lines arrive.
 import os
 import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from itertools import groupby
 from typing import BinaryIO, NamedTuple, TypeVar
@@ -93,6 +94,10 @@ def list_sources(paths: Sequence[str], only_mail: bool = False) -> list[Source]:
 
 
 def _as_they_arrive(descriptor: int, data: bytes) -> Iterator[bytes]:
+    import fcntl
+
+    with suppress(AttributeError, OSError):  # On Linux, let a fast writer fill a whole block.
+        fcntl.fcntl(descriptor, fcntl.F_SETPIPE_SZ, BLOCK_BYTES)
     waiting: list[bytes] = []
     while data:
         if end := data.rfind(b"\n") + 1:

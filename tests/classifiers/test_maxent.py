@@ -4,11 +4,17 @@ import numpy as np
 import pytest
 
 from mailfilter import arrayfile
+from mailfilter.admin import sample
 from mailfilter.classifiers import registry
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Batch, Examples
 from mailfilter.features.counts import Field
 from mailfilter.message.document import Document
+from mailfilter.sorting.model import Model
+from tests.support.clients import Client
+from tests.support.instances import give_to_owner, public_folder
+from tests.support.sample_site import mailfilter, message
+from tests.support.serving import Site
 
 RECIPE = Recipe(learner="maxent")
 MAIL = [
@@ -62,12 +68,32 @@ def test_a_heavier_example_wins():
 def test_the_evidence_adds_up_to_the_scores_of_a_stored_model(tmp_path):
     arrayfile.write(tmp_path / "model", "test", 1, *fit().stored())
     scorer = registry.restore(RECIPE, *arrayfile.read(tmp_path / "model", "test", 1))
-    message = batch(Document(b"budget budget new", sender=b"mum"))
-    evidence = scorer.evidence(message, {})
+    one = batch(Document(b"budget budget new", sender=b"mum"))
+    evidence = scorer.evidence(one, {})
     assert {each[:2] for each in evidence} == {
         (Field.TEXT, "budget"),
         (Field.TEXT, "new"),
         (Field.SENDER, "mum"),
     }
     total = sum(each.scores for each in evidence) + scorer.scores(batch(Document()))[0]
-    assert total == pytest.approx(fit().scores(message)[0], abs=1e-3)
+    assert total == pytest.approx(fit().scores(one)[0], abs=1e-3)
+
+
+@pytest.fixture
+def site():
+    with public_folder() as root:
+        yield Site(root)
+
+
+def test_a_site_trains_delivers_and_explains_with_it(site):
+    user = "ann@example.org"
+    site.configure(more='[training]\nlearner = "maxent"\n')
+    sample.write_mailbox(site.maildir(user))
+    give_to_owner(site.root / "mail")
+    assert mailfilter("train", "--config", site.config, "--user", user).returncode == 0
+    assert Model.load(site.model(user)).recipe.learner == "maxent"
+    explained = mailfilter("explain", "--model", site.model(user), stdin=message("Travel"))
+    assert b"Words for Travel" in explained.stdout
+    with site.daemon(), Client(site.lmtp) as client:
+        client.send(message("Travel"), user)
+    assert len(list(site.maildir(user).glob(".Travel/new/*"))) == 1
