@@ -7,16 +7,13 @@ lost its claim can publish nothing.
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING
 
 from mailfilter.config.site import Config
 from mailfilter.errors import MailfilterError
+from mailfilter.sorting.postgres_copies import Copy
+from mailfilter.sorting.postgres_database import Database, advisory_lock, reporting
 from mailfilter.sorting.store import FileStore
 from mailfilter.sorting.users import User
-
-if TYPE_CHECKING:  # psycopg is slow to import, and judging mail has no need of it.
-    from mailfilter.sorting.postgres_copies import Copy
-    from mailfilter.sorting.postgres_database import Database
 
 
 class PostgresStore(FileStore):
@@ -39,9 +36,6 @@ class PostgresStore(FileStore):
     @contextmanager
     def claim(self, user: User, wait: bool = False) -> Iterator[bool]:
         """The user's state is fetched on the way in, and any change is sent on the way out."""
-        from mailfilter.sorting.postgres_copies import Copy
-        from mailfilter.sorting.postgres_database import advisory_lock, reporting
-
         if user.uid is not None:
             raise MailfilterError(
                 "PostgreSQL cannot hold the models of system accounts, since each account could"
