@@ -18,6 +18,8 @@ from mailfilter.sorting.verdict import Action, Verdict, unjudged
 _SITE_EVIDENCE = 25
 # Taken off the log odds of spam for mail from a correspondent, or in a thread of the user's.
 _ACQUAINTED = 4.0
+# Taken off the site's log odds for mail like that in the user's folders, which it has never seen.
+_RECOGNISED = 6.0
 _PRECEDENT = 0.98
 _BULK = (b"bulk", b"list", b"junk")
 
@@ -133,6 +135,10 @@ class Judge:
             if self._model and self._site.recipe.reading() != self._model.recipe.reading():
                 batch = Batch(self._site.recipe.count(batch.documents), batch.documents)
             site_odds = self._site.classifier.forecast(batch).spam_odds
+            if self._model:
+                wanted = [n != INBOX and n in self._destinations for n in self._model.classes]
+                familiar = familiarity >= self._model.least_familiarity
+                site_odds -= _RECOGNISED * familiar * (shares @ np.array(wanted, float))
             odds = self._own_share * odds + (1 - self._own_share) * site_odds
             shares = np.pad(shares, ((0, 0), (0, len(self.classes) - shares.shape[1])))
         return Forecast(odds, shares, familiarity)

@@ -43,9 +43,8 @@ def retrain(
     There is no summary for a site's user who has no model and no mail to learn from yet.
     """
     recipe, now, notes = config.training.recipe(), time.time(), []
-    for draft in user.state_dir.glob(".*.tmp"):  # Left by a trainer that was killed.
-        if not draft.name.startswith(f".{user.model.name}.") or draft.stat().st_mtime < now - 3600:
-            draft.unlink(missing_ok=True)
+    for draft in user.state_dir.glob(".[!.]*.tmp"):  # Left by a trainer that was killed.
+        draft.unlink(missing_ok=True)
     old = None
     try:
         old = Model.load(user.model)
