@@ -1,11 +1,13 @@
 """Run benchmarks: every module here that has a `run(bench)`. See docs/benchmarks.md."""
 
 import argparse
+import compileall
 import importlib
 import pkgutil
 import tempfile
 from pathlib import Path
 
+import mailfilter
 from benchmarks.harness import Bench, Missing
 
 
@@ -26,6 +28,7 @@ def main():
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.names) - set(modules):
         parser.error(f"no benchmark named {', '.join(sorted(unknown))}")
+    compileall.compile_dir(Path(mailfilter.__file__).parent, quiet=1)  # As an install would.
     with tempfile.TemporaryDirectory(prefix="mailfilter-bench-", dir="/var/tmp") as temporary:
         scratch = (arguments.scratch or Path(temporary)).resolve()
         scratch.mkdir(exist_ok=True)

@@ -1,5 +1,6 @@
 """A scorer whose scores become probabilities, in two stages: spam or not, and then which folder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -44,7 +45,8 @@ class Calibration:
     """How to read a scorer's scores."""
 
     spam: int | None
-    sharpness: float = 1.0
+    sharpness: Sequence[float] = ()
+    """For each class, once it is known."""
     slopes: tuple[float, float, float] | None = None
     """For a scorer that gives no logits itself: the factor for folders' `margins`, then the factor
     and the offset for that of spam."""
@@ -61,7 +63,10 @@ class Calibration:
             logits *= self.slopes[0]
             if self.spam is not None:
                 spam_odds = spam_odds * self.slopes[1] + self.slopes[2]
-        return Forecast(spam_odds, blunted(softmax(logits), self.sharpness), logits.max(axis=1))
+        shares = softmax(logits)
+        if self.sharpness and shares.shape[1] > 1 + (self.spam is not None):
+            shares = blunted(shares, np.array(self.sharpness))
+        return Forecast(spam_odds, shares, logits.max(axis=1))
 
 
 @dataclass(frozen=True)

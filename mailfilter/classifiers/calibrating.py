@@ -77,8 +77,10 @@ def fit(
     fitter = _fit_default if registry.is_default(recipe, examples) else _fit_any
     fitted, scores = fitter(recipe, examples, spam, spam_weights, blocks)
     shares = fitted.calibration.forecast(scores).shares
-    sharpness = fit_sharpness(shares[blocks.for_folders], blocks.labels[blocks.for_folders])
-    calibration = replace(fitted.calibration, sharpness=sharpness)
+    sizes = np.bincount(examples.labels[examples.weights > 0], minlength=len(examples.classes))
+    used = blocks.for_folders & ((blocks.closed == 0).sum(axis=1) > 1)
+    sharpness = fit_sharpness(shares[used], blocks.labels[used], sizes)
+    calibration = replace(fitted.calibration, sharpness=sharpness.tolist())
     held_out = HeldOut(calibration.forecast(scores), blocks.known)
     return Calibrated(fitted.scorer, calibration), held_out
 

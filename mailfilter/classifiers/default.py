@@ -25,15 +25,16 @@ from mailfilter.parallel import parallel_map
 
 Result = TypeVar("Result")
 
-WEIGHTING = Weighting("damped", (0.6, 0.8, 0.15, 0.4, 0.7, 0.2, 0.2, 0.15), normalised=True)
+WEIGHTING = Weighting("damped", (0.8, 0.6, 0.15, 0.4, 0.7, 0.2, 0.2, 0.15), normalised=True)
 
 _VOTERS = (Field.SUBJECT, Field.SENDER, Field.THREAD)
-# For the views in order: SVM, likeness, name, each of the voters, size. A user's own held-out mail
-# moves their mix away from this one, by about the spread if it has much to say.
-MIX = np.array([2.7, 6.5, 6.0, 2.0, 1.2, 2.5, -0.35])
-MIX_SPREAD = np.array([0.7, 1.5, 2.0, 0.7, 0.6, 0.8, 0.1])
-SPAM_MIX = np.array([8.0, -0.3])  # The slope and the offset of the log odds.
-SPAM_SPREAD = np.array([1.0, 0.3])
+# For the views in order: SVM, likeness, name, each of the voters, size, being INBOX. A user's own
+# held-out mail moves their mix away from this one, by about the spread.
+MIX = np.array([2.5, 8.0, 6.0, 1.7, 1.0, 2.5, -0.35, 0.5])
+MIX_SPREAD = np.array([0.7, 1.5, 2.0, 0.7, 0.6, 0.8, 0.1, 0.5])
+_OF_WORDS = 6  # The views after these are the same for every message.
+SPAM_MIX = np.array([9.0, -0.8])  # The slope and the offset of the log odds.
+SPAM_SPREAD = np.array([0.7, 0.25])
 
 _COST, _SPAM_COST = 2.0, 10.0
 _VOTE_DOUBT = 0.2  # As if this much of a message with the word had gone to no folder.
@@ -80,7 +81,7 @@ class Fitting:
         totals = self._presence.T @ weights + np.float32(_VOTE_DOUBT)
 
         def learn(folder: int) -> tuple[Floats | None, Result]:
-            views = np.zeros((len(MIX) - 1, len(self._ids)), np.float32)
+            views = np.zeros((_OF_WORDS, len(self._ids)), np.float32)
             members = (self._labels == folder) & (weights > 0)
             shares = None
             if len(folders) > 1:
@@ -111,19 +112,20 @@ class Fitting:
         view[self._ids.searchsorted(known)] = np.sqrt(3 / max(len(ids), 3))
         return view
 
-    def _sizes(self, end: int) -> Doubles:
+    def _standing(self, end: int) -> Doubles:
+        """[class, view]. INBOX holds all kinds of mail, so the other views underrate it."""
         counted = np.minimum(self._weights[:end], 1)
         sizes = np.bincount(self._labels[:end], counted, len(self._classes))
-        logs: Doubles = np.log((sizes + 0.5) / (sizes.max(initial=0) + 0.5))
-        return logs
+        is_inbox = [name == "INBOX" for name in self._classes]
+        return np.column_stack((np.log((sizes + 0.5) / (sizes.max(initial=0) + 0.5)), is_inbox))
 
     def folder_views(self, start: int, end: int) -> Floats:
         """[example, class, view] for those from `start` to `end`, learned from the ones before."""
         later = self._matrix[start:end]
         result = np.zeros((end - start, len(self._classes), len(MIX)), np.float32)
         for folder, scores in self._each_folder(start, lambda _, views: later @ views.T):
-            result[:, folder, :-1] = scores
-        result[:, :, -1] = self._sizes(start)
+            result[:, folder, :_OF_WORDS] = scores
+        result[:, :, _OF_WORDS:] = self._standing(start)
         return result
 
     def _learn_spam(self, end: int) -> tuple[Floats, Floats]:
@@ -135,11 +137,12 @@ class Fitting:
             (self._presence.T @ side.astype(np.float32)) / size + 1 / sum(sizes)
             for side, size in zip(sides, sizes, strict=True)
         )
-        freedom = ((1 + np.abs(np.log(bad / good))) ** 2 / 4).astype(np.float32)
+        freedom = ((1 + np.abs(np.log(bad / good))) ** 3 / 8).astype(np.float32)
         column, scores, self._shares[None] = solve(
             self._matrix,
             _signs(self._is_spam),
             weights * _SPAM_COST,
+            tolerance=0.02,
             freedom=freedom,
             start=self._shares.get(None),
         )
@@ -153,10 +156,10 @@ class Fitting:
         """Learned from all. It gives folders their logits, and spam its log odds."""
         end = len(self._labels)
         bias = np.full(len(self._classes), IMPOSSIBLE)
-        sizes, mix32 = self._sizes(end), mix[:-1].astype(np.float32)
+        standing, mix32 = self._standing(end), mix[:_OF_WORDS].astype(np.float32)
         columns = dict(self._each_folder(end, lambda _, views: _sparse(mix32 @ views)))
         for folder in columns:
-            bias[folder] = sizes[folder] * mix[-1]
+            bias[folder] = standing[folder] @ mix[_OF_WORDS:]
         if self._spam is not None:
             columns[self._spam] = _sparse(self._learn_spam(end)[0] * np.float32(spam_mix[0]))
             bias[self._spam] = spam_mix[1]

@@ -9,6 +9,8 @@ Doubles = NDArray[np.float64]
 
 IMPOSSIBLE = -1e4
 """A logit that gives a probability of zero."""
+_KNEE = 4.0  # Log odds grow ever more slowly beyond this.
+_YOUNG = 5  # Examples.
 
 
 def softmax(logits: NDArray[Any]) -> Doubles:
@@ -67,28 +69,32 @@ def fit_logistic(
     return fit_mix(pairs, truths.astype(np.intp), prior, spread)
 
 
-def _top_odds(shares: Doubles) -> tuple[Doubles, Doubles]:
+def _lead(shares: Doubles) -> tuple[NDArray[np.intp], Doubles, Doubles]:
+    """Each row's likeliest class, its probability, and its log odds with large ones shrunk."""
     top = shares.max(axis=1)
-    return top, np.log(top / np.maximum(1 - top, 1e-12))
+    odds = np.log(top / np.maximum(1 - top, 1e-12))
+    return shares.argmax(axis=1), top, _KNEE * np.log1p(np.maximum(odds, 0) / _KNEE)
 
 
-def fit_sharpness(shares: Doubles, labels: NDArray[np.intp]) -> float:
-    """By what factor the log odds of a leading class must shrink to be honest.
+def fit_sharpness(shares: Doubles, labels: NDArray[np.intp], sizes: NDArray[Any]) -> Doubles:
+    """For each class, the factor that makes its log odds honest when it leads.
 
-    People sometimes file against all evidence, which a softmax cannot express.
+    People sometimes file against all evidence, which a softmax cannot express, and the fewer
+    examples a class has (`sizes`), the less is known of what else it resembles.
     """
-    odds = _top_odds(shares)[1]
-    leading = odds > 0
-    right = shares.argmax(axis=1) == labels
-    mix = fit_logistic(odds[leading, None], right[leading], np.array([0.85]), np.array([0.15]))
-    return float(np.clip(mix[0], 0.2, 1))
+    best, _, odds = _lead(shares)
+    maturity = (sizes + 1) / (sizes + 1 + _YOUNG)
+    views, right = (odds * maturity[best])[odds > 0, None], (best == labels)[odds > 0]
+    mix = fit_logistic(views, right, np.array([1.1]), np.array([0.2]))
+    sharpness: Doubles = np.clip(mix[0], 0.2, 2) * maturity
+    return sharpness
 
 
-def blunted(shares: Doubles, sharpness: float) -> Doubles:
+def blunted(shares: Doubles, sharpness: Doubles) -> Doubles:
     """Apply `fit_sharpness`. The order of the classes stays, and so does a sum of one."""
-    top, odds = _top_odds(shares)
+    best, top, odds = _lead(shares)
     leading = (odds > 0) & (top < 1 - 1e-12)
-    wanted = np.where(leading, sigmoid(odds * sharpness), top)
+    wanted = np.where(leading, sigmoid(odds * sharpness[best]), top)
     result: Doubles = shares * np.where(leading, (1 - wanted) / (1 - top + 1e-300), 1)[:, None]
-    result[np.arange(len(top)), shares.argmax(axis=1)] = wanted
+    result[np.arange(len(top)), best] = wanted
     return result

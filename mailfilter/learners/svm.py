@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float32]
 
 _ROUNDS = 30
-_STEPS = 10
+_STEPS = 8
 _FIRST_ROUND = 300  # Examples from each side. The others join when they are found inside.
 
 
@@ -24,7 +24,7 @@ def solve(
     *,
     freedom: Floats | None = None,
     start: Floats | None = None,
-    tolerance: float = 0.02,
+    tolerance: float = 0.04,
 ) -> tuple[Floats, Floats, Floats]:
     """Minimise Σ w²/freedom/2 + Σ cost·max(0, 1 - sign·w·x)² over the rows x of a CSR matrix.
 
@@ -49,6 +49,8 @@ def solve(
         shares[inside] = part
         # At the optimum, slack times share is what each example's margin lacks.
         lack = np.maximum(1 - signs * scores, 0) * used
+        # Very many examples lie just inside the margin, and would hardly move it.
+        lack[(shares == 0) & (lack < 2 * tolerance)] = 0
         error = lack - slack * shares * signs
         if error @ error <= tolerance**2 * len(inside):
             break

@@ -28,7 +28,8 @@ LEAST_EXAMPLES = 10
 _IDLE_DAYS = 365
 _MOST_MISFILED = 0.15
 _BENEFIT_OF_DOUBT = 5  # As if so many held-out messages had been filed there rightly.
-_UNFAMILIAR = 0.01  # The share of rightly filed mail that is given up to keep strange mail out.
+# Mail is strange if it scores under half of what rightly filed mail does, and under this.
+_FAMILIAR = 4.5
 _LEAST_HELD_OUT = 10
 
 
@@ -93,7 +94,7 @@ def fit_model(
     is_destination = np.array([name in destinations for name in classes] + [False])
     familiarity = held_out.forecast.familiarity
     right = familiarity[is_destination[chosen] & (chosen == truth) & (truth != spam)]
-    least_familiarity = float(np.quantile(right, _UNFAMILIAR)) if len(right) else -1e9
+    least_familiarity = min(float(np.median(right)) / 2, _FAMILIAR) if len(right) else -1e9
 
     summary = Summary(
         now,

@@ -26,7 +26,7 @@ def test_blunting_makes_overconfident_probabilities_honest():
     random = np.random.default_rng(2)
     logits = random.normal(size=(8000, 5)) * 2
     labels, shares = drawn(random, softmax(logits)), softmax(logits * 2)
-    honest = blunted(shares, fit_sharpness(shares, labels))
+    honest = blunted(shares, fit_sharpness(shares, labels, np.bincount(labels)))
     sure = honest.max(axis=1) > 0.85
     right = honest.argmax(axis=1) == labels
     assert right[sure].mean() == pytest.approx(honest.max(axis=1)[sure].mean(), abs=0.03)
