@@ -28,6 +28,7 @@ Case = tuple[bytes, Sequence[str], bool]
 Verdicts = list[Verdict | None]
 
 _LENGTH = struct.Struct("<I")
+_GRACE_SECONDS = 1  # For a judge that has not even started its clock.
 _MEMORY = 1 << 30  # Beyond what it starts with. Mapped models don't count.
 
 
@@ -35,41 +36,43 @@ class Judge:
     """The worker's handle on the process. It is started when first needed, and after a failure."""
 
     _reader: asyncio.StreamReader
-    _writer: asyncio.StreamWriter
+    _writer: asyncio.StreamWriter | None = None
 
     def __init__(self, config: Config, niceness: int = 0) -> None:
         self._config = config
         self._niceness = niceness
         self._pid = 0
 
-    async def start(self) -> None:
+    async def start(self) -> asyncio.StreamWriter:
         """Start the process, unless it runs. Raises `OSError`."""
-        if self._pid and not self._reader.at_eof():
-            return
+        if self._writer and not self._reader.at_eof():
+            return self._writer
         self.stop()
         ours, theirs = socket.socketpair()
-        with ours, theirs:
+        with ours:
+            with theirs:
+                self._pid = os.fork() or _run(self._config, theirs, self._niceness)
             self._reader, self._writer = await asyncio.open_unix_connection(sock=ours.dup())
-            self._pid = os.fork()
-            if not self._pid:
-                _run(self._config, theirs, self._niceness)
+        return self._writer
 
     async def ask(self, cases: Sequence[Case], seconds: float) -> list[Verdicts] | None:
         """The verdicts, or None if the judge died or ran out of time."""
         try:
-            await self.start()
-            self._writer.writelines(_framed((cases, seconds)))
-            (length,) = _LENGTH.unpack(await self._reader.readexactly(_LENGTH.size))
-            verdicts: list[Verdicts] = pickle.loads(await self._reader.readexactly(length))
-        except (OSError, EOFError):
+            async with asyncio.timeout(seconds + _GRACE_SECONDS):
+                (await self.start()).writelines(_framed((cases, seconds)))
+                (length,) = _LENGTH.unpack(await self._reader.readexactly(_LENGTH.size))
+                verdicts: list[Verdicts] = pickle.loads(await self._reader.readexactly(length))
+        except Exception:
             self.stop()
             return None
         return verdicts
 
     def stop(self) -> None:
         """End the process."""
-        if self._pid:
+        if self._writer:
             self._writer.transport.abort()
+            self._writer = None
+        if self._pid:
             os.kill(self._pid, signal.SIGKILL)
             os.waitpid(self._pid, 0)
             self._pid = 0

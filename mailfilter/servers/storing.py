@@ -45,7 +45,11 @@ class Writers:
         user, large = queue
         batch, self._queues[queue] = self._queues[queue][:_BATCH], self._queues[queue][_BATCH:]
         parcels = [parcel for parcel, _ in batch]
-        written = self._loop.run_in_executor(self._threads[large], store, user, parcels)
+        try:
+            written = self._loop.run_in_executor(self._threads[large], store, user, parcels)
+        except RuntimeError as error:  # No thread could be started.
+            written = self._loop.create_future()
+            written.set_result([error] * len(batch))
         written.add_done_callback(partial(self._finish, queue, batch))
 
     def _finish(

@@ -96,11 +96,11 @@ class _Supervisor:
         gc.collect()
         gc.freeze()  # Collections would copy the pages that workers share.
         self._started.clear()
-        self._look_after_workers()
-        self._until(lambda: all(self._metrics.row(row)["workers"] for row in generation.rows))
-        rows = [self._metrics.row(self._workers[pid]) for pid in retiring if pid in self._workers]
+        new = [self._metrics.row(row) for row in generation.rows]
+        self._until(lambda: all(row["workers"] for row in new), self._look_after_workers)
+        old = [self._metrics.row(self._workers[pid]) for pid in retiring if pid in self._workers]
         self._signal(retiring, signal.SIGHUP)
-        self._until(lambda: not any(row["workers"] for row in rows))
+        self._until(lambda: not any(row["workers"] for row in old), self._look_after_workers)
         places = (f"{name} on {each.listen}" for name, each in sections(generation.config).items())
         status = f"{', '.join(places)}; {len(generation.rows)} workers as uid {os.geteuid()}"
         log.info(f"mailfilter {__version__} is ready: {status}")
@@ -110,7 +110,7 @@ class _Supervisor:
         systemd.notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
         try:
             self._generation = self._prepare()
-        except (MailfilterError, OSError, ImportError) as error:
+        except Exception as error:
             self._counts.add("reload_failures_total")
             log.warning(f"not reloaded, so the old configuration stays: {describe(error)}")
             systemd.notify("READY=1")
@@ -122,7 +122,7 @@ class _Supervisor:
         self._sockets.keep_only([])
         self._signal(tuple(self._workers), signal.SIGTERM)
         seconds = self._generation.config.daemon.stop_timeout + _GRACE_SECONDS
-        self._until(lambda: not self._workers, seconds, expected=True)
+        self._until(lambda: not self._workers, lambda: self._reap(expected=True), seconds)
         self._signal(tuple(self._workers), signal.SIGKILL)
 
     def _wait(self) -> set[int]:
@@ -131,12 +131,12 @@ class _Supervisor:
         return set(os.read(self._signals, 1024)) if ready else set()
 
     def _until(
-        self, done: Callable[[], bool], seconds: float = _HANDOVER_SECONDS, expected: bool = False
+        self, done: Callable[[], bool], step: Callable[[], None], seconds: float = _HANDOVER_SECONDS
     ) -> None:
         deadline = time.monotonic() + seconds
         while not done() and time.monotonic() < deadline:
+            step()
             time.sleep(0.005)
-            self._reap(expected)
 
     def _signal(self, pids: tuple[int, ...], number: int) -> None:
         for pid in pids:

@@ -47,9 +47,11 @@ def test_a_worker_killed_in_mid_delivery_has_promised_nothing(shared_site, clien
     assert shared_site.metric("worker_restarts_total") == 1
 
 
-def test_a_killed_judge_costs_no_verdict(shared_site, daemon, client, ann):
-    for judge in children(*daemon.workers()):
-        os.kill(judge, signal.SIGKILL)
+@pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_killed_or_frozen_judge_costs_no_verdict(shared_site, daemon, client, ann, blow):
+    client.send(RAW, shared_site.add_user(trained=False))
+    for judge in children(*daemon.workers())[:1]:
+        os.kill(judge, blow)
     assert client.send(message("Work"), ann) == ["250"]
     assert list(shared_site.stored(ann)) == [".Work"]
 

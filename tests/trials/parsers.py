@@ -22,6 +22,14 @@ from mailfilter.sorting.model import Model
 from tests.support import sample_site
 from tests.support.clients import crlf, milter_message
 
+_NESTED = (
+    b"Subject: =?gbk?b?1tDOxA==?=\nContent-Type: multipart/mixed; boundary=b\n\n"
+    b"--b\nContent-Type: text/html; charset=koi8-r\nContent-Transfer-Encoding: quoted-printable\n\n"
+    b"<p style=3D'display:none'>=F0=D2=C9</p><a href=3D//a.test>&amp;\n"
+    b"--b\nContent-Type: image/png; name=a.png\nContent-Transfer-Encoding: base64\n\nAAAA\n"
+    b"--b\nContent-Type: message/rfc822\n\n%b\n--b--\n"
+)
+
 
 @cache
 def _scratch():
@@ -146,8 +154,7 @@ def _model():
 def targets():
     """{name: (check, sound inputs)}"""
     plain = sample_site.FORGED + sample_site.message("Bücher")
-    mail = [plain, b"Subject: =?gbk?b?1tDOxA==?=\n" + sample_site.AWKWARD % plain]
-    mail += [sample_site.message("Junk")]
+    mail = [plain, sample_site.message("Junk"), _NESTED % plain]
     separator = b"From sam Mon Jan  1 00:00:00 2024\n"
     losses = b'categories { a, b }\nprior { 1, 2 }\nloss_matrix {\n"" a [ 0, exp(2^$1) ]\n'
     seeds = {

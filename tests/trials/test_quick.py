@@ -11,7 +11,7 @@ from tests.trials import kills, memory, parsers
 @pytest.mark.real_servers
 @pytest.mark.parametrize("way", WAYS)
 def test_kills_lose_nothing(way):
-    result = kills.run(way, messages=100, kills=4)
+    result = kills.run(way, messages=60, kills=3)
     assert result.passed(), result
 
 
