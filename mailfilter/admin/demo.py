@@ -11,7 +11,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mailfilter.admin import sample
+from mailfilter.config.loading import load_config
 from mailfilter.errors import MailfilterError
+from mailfilter.mailboxes.mailbox import INBOX
+from mailfilter.mailboxes.names import from_utf7
+from mailfilter.message.anatomy import anatomy
+from mailfilter.message.reading import read_message
+from mailfilter.sorting.explanation import Explanation, explain
+from mailfilter.sorting.sorter import judge_for
+from mailfilter.sorting.users import Users
 
 _MAILFILTER = (sys.executable, "-m", "mailfilter")
 _HOST = "127.0.0.1"
@@ -46,6 +54,7 @@ class DemoSite:
 
     def train(self) -> None:
         """Run `mailfilter train`, which prints what it has learned."""
+        sys.stdout.flush()
         command = [*_MAILFILTER, "train", "--config", str(self.config), "--user", sample.OWNER]
         if subprocess.run(command).returncode:
             raise MailfilterError("training failed")
@@ -61,12 +70,20 @@ class DemoSite:
             finally:
                 daemon.terminate()
 
-    def send(self, client: smtplib.LMTP, raw: bytes) -> Path:
-        """Deliver a message, and find the file that it has become."""
+    def send(self, client: smtplib.LMTP, raw: bytes) -> tuple[str, Path]:
+        """Deliver a message, and find the folder and the file where it has landed."""
         before = set(self.maildir.glob("**/new/*"))
         client.sendmail("sender@example.net", [sample.OWNER], raw.replace(b"\n", b"\r\n"))
         (stored,) = set(self.maildir.glob("**/new/*")) - before
-        return stored
+        directory = stored.parent.parent
+        name = from_utf7(directory.name[1:]).replace(".", "/")
+        return INBOX if directory == self.maildir else name, stored
+
+    def explain(self, raw: bytes) -> Explanation:
+        """What `mailfilter explain` would say."""
+        config = load_config(self.config)
+        (user,) = Users(config).all()
+        return explain(judge_for(config, user), read_message(raw), anatomy(raw))
 
     def _connect(self, daemon: subprocess.Popen[bytes]) -> smtplib.LMTP:
         deadline = time.monotonic() + _PATIENCE

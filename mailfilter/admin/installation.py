@@ -6,7 +6,6 @@ Nothing outside the configuration's folder and `state_dir` is changed: the rest 
 import os
 import pwd
 import re
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from shlex import quote
@@ -33,12 +32,6 @@ _MASTER_CF = {Way.CONTENT_FILTER: ("content-filter", "bounces"), Way.MILTER: ("b
 _PLAIN = re.compile(r"[\w/.+@-]+")
 
 
-def _program() -> str:
-    called = Path(sys.argv[0])
-    own = called if called.name == "mailfilter" else Path(sys.executable).with_name("mailfilter")
-    return os.path.abspath(own)
-
-
 def _plain(path: object) -> str:
     if not _PLAIN.fullmatch(str(path)):
         raise MailfilterError(
@@ -56,7 +49,7 @@ class Installation:
         self._setup, self._way, self._path = setup, setup.way, setup.path
         self._config = setup.config()
         self._folder = setup.path.parent
-        self._program = _plain(_program())
+        self._program = _plain(programs.own_path())
         found_anyway = personal_config() if setup.personal else SITE_CONFIG
         self._flag = "" if setup.path == found_anyway else f" --config {_plain(setup.path)}"
 

@@ -3,8 +3,17 @@
 import os
 import shutil
 import subprocess
+import sys
+from pathlib import Path
 
 _PATIENCE = 20  # Seconds. These programs answer at once, unless a table's server is down.
+
+
+def own_path() -> str:
+    """The `mailfilter` command, as it was called or else beside this Python."""
+    called = Path(sys.argv[0])
+    own = called if called.name == "mailfilter" else Path(sys.executable).with_name("mailfilter")
+    return os.path.abspath(own)
 
 
 def find(name: str) -> str | None:
