@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from mailfilter.classifiers.linear import LinearScorer, linear_scorer
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Examples
-from mailfilter.features.counts import FIELDS, ID_BITS, Field, count
-from mailfilter.features.weighting import Floats, Weighting, rarity
+from mailfilter.features.counts import Field, count
+from mailfilter.features.matrix import WordMatrix
+from mailfilter.features.weighting import Floats, Weighting
 from mailfilter.learners.calibration import IMPOSSIBLE, Doubles
 from mailfilter.learners.svm import solve
 from mailfilter.message.document import Document
@@ -51,33 +51,26 @@ class Fitting:
     def __init__(
         self, recipe: Recipe, examples: Examples, spam: int | None, spam_weights: Floats
     ) -> None:
-        counts = examples.batch.counts
-        self._weighting, rare = recipe.weighted(WEIGHTING)
         self._labels, self._classes, self._spam = examples.labels, examples.classes, spam
         self._is_spam = examples.labels == spam
         self._weights, self._spam_weights = examples.weights * ~self._is_spam, spam_weights
-        self._seen = seen = np.zeros(1 << ID_BITS, bool)
-        seen[counts.ids] = True
-        self._ids = seen.nonzero()[0]
-        columns = (seen.cumsum(dtype=np.int32) - 1).take(counts.ids)
-        shape, bounds = (len(counts), len(self._ids)), counts.bounds().astype(np.int32)
-        self._presence = csr_array((np.ones(len(columns), np.float32), columns, bounds), shape)
         # Rarity is measured in good mail, so that a Junk folder leaves the others as they were.
-        self._good = int((~self._is_spam).sum()) if rare else 0
-        self._frequencies = self._presence.T @ (~self._is_spam).astype(np.float32)
-        self._rarities = rarity(self._frequencies, self._good)
-        values = self._weighting.values(counts, self._rarities.take(columns))
-        self._matrix = csr_array((values, columns, bounds), shape)
-        fields = np.tile(np.arange(FIELDS, dtype=np.int8), len(counts)).repeat(counts.sizes.ravel())
-        field_of = np.zeros(len(self._ids), np.int8)
-        field_of[columns] = fields
-        self._voters = [np.flatnonzero(field_of == field) for field in _VOTERS]
+        self._words = WordMatrix(examples.batch.counts, *recipe.weighted(WEIGHTING), ~self._is_spam)
+        self._matrix, self._presence, self._ids = (
+            self._words.values,
+            self._words.presence,
+            self._words.ids,
+        )
+        self._voters = [np.flatnonzero(self._words.fields == field) for field in _VOTERS]
         self._shares: dict[int | None, Floats] = {}  # Each solution is where the next one starts.
 
     def _each_folder(self, end: int, job: Callable[[int, Floats], Result]) -> Iterator[Any]:
         """(folder, what `job` makes of its [view, word] weights), learned from the first `end`."""
         weights = self._weights * (np.arange(len(self._labels)) < end)
         folders = np.unique(self._labels[weights > 0]).tolist()
+        if len(folders) == 1 and self._classes[folders[0]] == "INBOX":
+            yield folders[0], job(folders[0], np.zeros((_OF_WORDS, len(self._ids)), np.float32))
+            return
         totals = self._presence.T @ weights + np.float32(_VOTE_DOUBT)
 
         def learn(folder: int) -> tuple[Floats | None, Result]:
@@ -108,8 +101,7 @@ class Fitting:
         view = np.zeros(len(self._ids), np.float32)
         text = name.encode(errors="replace")
         ids = count([Document(text=text, subject=text, headers=text)]).ids
-        known = ids[self._seen[ids]]
-        view[self._ids.searchsorted(known)] = np.sqrt(3 / max(len(ids), 3))
+        view[self._words.columns_of(ids)] = np.sqrt(3 / max(len(ids), 3))
         return view
 
     def _standing(self, end: int) -> Doubles:
@@ -131,12 +123,18 @@ class Fitting:
     def _learn_spam(self, end: int) -> tuple[Floats, Floats]:
         weights = self._spam_weights * (np.arange(len(self._labels)) < end)
         # Words that lean to one side by their counts alone may get larger weights (NBSVM).
-        sides = [(weights > 0) & (self._is_spam == side) for side in (False, True)]
-        sizes = [side.sum() + 1 for side in sides]
-        good, bad = (
-            (self._presence.T @ side.astype(np.float32)) / size + 1 / sum(sizes)
-            for side, size in zip(sides, sizes, strict=True)
-        )
+        rates = []
+        for side, total in (
+            (~self._is_spam, self._words.frequencies),
+            (self._is_spam, self._words.others),
+        ):
+            found = total - _sum_of_rows(
+                self._presence, side & (weights == 0), np.ones_like(weights)
+            )
+            rates.append(
+                found / (np.count_nonzero(weights[side]) + 1) + 1 / (np.count_nonzero(weights) + 2)
+            )
+        good, bad = rates
         freedom = ((1 + np.abs(np.log(bad / good))) ** 3 / 8).astype(np.float32)
         column, scores, self._shares[None] = solve(
             self._matrix,
@@ -170,12 +168,12 @@ class Fitting:
         for label, (words, values) in columns.items():
             weights[row_of[words], label] = values
         return linear_scorer(
-            self._weighting,
+            self._words.weighting,
             self._ids[kept],
             weights[:-1],
             bias,
-            self._rarities[kept],
-            unknown_rarity=float(rarity(0, self._good)),
+            self._words.rarities[kept],
+            unknown_rarity=self._words.unknown_rarity,
             compact=True,
         )
 
@@ -184,7 +182,7 @@ class Fitting:
         for words, values in columns:
             worth[words] = np.maximum(worth[words], np.abs(values))
         # A common word is kept for its rarity even if it has no weight.
-        worth = (worth + np.float32(0.02)) * np.maximum(self._frequencies, 1)
+        worth = (worth + np.float32(0.02)) * np.maximum(self._words.frequencies, 1)
         most = min(_MOST_WORDS + 2 * examples, _MOST_WEIGHTS // len(self._classes))
         return np.sort(np.argsort(-worth, kind="stable")[:most])
 

@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float32]
 
-_ROUNDS = 30
-_STEPS = 8
+_ROUNDS = 60
+_STEPS = 10
 _FIRST_ROUND = 300  # Examples from each side. The others join when they are found inside.
+_JOINING = 1000
 
 
 def solve(
@@ -24,7 +25,7 @@ def solve(
     *,
     freedom: Floats | None = None,
     start: Floats | None = None,
-    tolerance: float = 0.04,
+    tolerance: float = 0.05,
 ) -> tuple[Floats, Floats, Floats]:
     """Minimise Σ w²/freedom/2 + Σ cost·max(0, 1 - sign·w·x)² over the rows x of a CSR matrix.
 
@@ -55,7 +56,10 @@ def solve(
         if error @ error <= tolerance**2 * len(inside):
             break
         shares[shares * signs < 0] = 0
-        inside = np.flatnonzero((lack > 0) | (shares != 0))
+        # An early solution is rough, and most of the examples that it fails won't matter later.
+        kept, joining = np.flatnonzero(shares), np.flatnonzero((lack > 0) & (shares == 0))
+        room = max(len(kept) // 2, _JOINING)
+        inside = np.sort(np.append(kept, joining[:: len(joining) // room + 1]))
     return weights, scores, shares
 
 
@@ -71,7 +75,10 @@ def _descend(
 
     weights = weights_of(shares)
     residual = signs - slack * shares - rows @ weights
-    scale = 1 / (1 + slack)  # Rows have about unit length.
+    lengths: Floats | float = 1.0  # About that of a row.
+    if freedom is not None:
+        lengths = type(rows)((rows.data**2, rows.indices, rows.indptr), rows.shape) @ freedom
+    scale = 1 / (lengths + slack)
     direction = residual * scale
     size = residual @ direction
     for _ in range(_STEPS):
