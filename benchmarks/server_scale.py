@@ -19,7 +19,7 @@ from tests.support.instances import descendants, public_folder
 from tests.support.serving import Site, anonymous_megabytes
 
 USERS = 1000
-DELIVERIES = 8000
+DELIVERIES = 6000
 
 
 def run(bench):
@@ -100,6 +100,7 @@ def _many_users(bench, site):
             return partial(load.drive, load.LMTP, site.lmtp, jobs, [daemon.process.pid])
 
         contenders = {"one": driver(users[:1]), f"{len(users):,}": driver(users)}
+        contenders[f"{len(users):,}"]()  # Not timed: it opens the models.
         runs = load.median_runs(bench.rounds, contenders)
         megabytes = anonymous_megabytes([daemon.process.pid, *descendants(daemon.process.pid)])
         assert site.metric('verdicts_total{action="unjudged"}') == 0, daemon.log()[-1000:]

@@ -56,7 +56,9 @@ def write(messages: Sequence[tuple[str, Iterable[bytes]]]) -> list[int | Excepti
             except (MailfilterError, OSError) as error:
                 results[index] = error
         for folder in folders.values():
-            results |= folder.publish()
+            results |= folder.move()
+        for folder in folders.values():
+            results |= folder.sync()
     for index, result in results.items():
         if isinstance(result, OSError):
             result.filename = messages[index][0]
@@ -77,6 +79,7 @@ class _Folder:
         require_own(path, status)
         self._mode = status.st_mode & 0o660  # Dovecot's rule: files are as open as their directory.
         self._drafts: dict[int, tuple[str, int, int]] = {}  # Name, descriptor and size.
+        self._moved: dict[int, str] = {}
 
     def _open(self, path: str) -> None:
         self._tmp = _open_directory(f"{path}/tmp", self._stack)
@@ -98,25 +101,29 @@ class _Folder:
         self._drafts[index] = name, file, size
         return size
 
-    def publish(self) -> dict[int, OSError]:
-        """Make the drafts durable in `new/`, and return the failures."""
-        failures, moved = {}, {}
+    def move(self) -> dict[int, OSError]:
+        """Sync the drafts and move them to `new/`. Returns the failures."""
+        failures = {}
         for index, (name, file, size) in self._drafts.items():
             try:
                 os.fsync(file)
                 os.rename(name, f"{name},S={size}", src_dir_fd=self._tmp, dst_dir_fd=self._new)
-                moved[index] = f"{name},S={size}"
+                self._moved[index] = f"{name},S={size}"
             except OSError as error:
                 failures[index] = error
                 _discard(name, self._tmp)
+        return failures
+
+    def sync(self) -> dict[int, OSError]:
+        """Make the moves durable. Returns the failures."""
         try:
-            if moved:
+            if self._moved:
                 os.fsync(self._new)
         except OSError as error:
-            for index, name in moved.items():
-                failures[index] = error
+            for name in self._moved.values():
                 _discard(name, self._new)
-        return failures
+            return dict.fromkeys(self._moved, error)
+        return {}
 
 
 def _close(descriptor: int) -> None:

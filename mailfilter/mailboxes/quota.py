@@ -46,12 +46,12 @@ class Quota:
         self.used_messages += 1
         return True
 
-    def record(self, size: int, messages: int) -> None:
-        """Note stored mail. It is safe already, so a failure is left for the next count."""
+    def record(self, size: int) -> None:
+        """Note a stored message. It is safe already, so a failure is left for the next count."""
         with suppress(OSError):
             file = os.open(_path(self.maildir), os.O_WRONLY | os.O_APPEND | os.O_NOFOLLOW)
             with open(file, "wb", buffering=0) as opened:
-                opened.write(b"%d %d\n" % (size, messages))
+                opened.write(b"%d 1\n" % size)
 
     def recount(self) -> None:
         """Count the files in every folder, and start `maildirsize` afresh."""

@@ -1,26 +1,34 @@
 """LMTP's transaction when we store the mail ourselves.
 
-Threads do the writing, so a slow disk or a locked mbox holds up only its own user. Messages that
-arrive for a user while another is being written share the next sync.
+Threads do the writing. Small messages for Maildirs that are ready together are written together,
+and wait for the disk once. A user with a locked mbox occupies one thread, and holds up nobody else.
 """
 
 import asyncio
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+import os
+from contextlib import suppress
+from functools import lru_cache
+from queue import SimpleQueue
+from threading import Thread
 
 from mailfilter.errors import MailfilterError, describe
 from mailfilter.mailboxes.quota import OverQuota
 from mailfilter.servers.services import Services
 from mailfilter.servers.transaction import Content, Origin, Outcome
 from mailfilter.servers.wire import Path
-from mailfilter.sorting.delivery import Parcel, Stored, store
+from mailfilter.sorting.delivery import Parcel, Stored, store_all
 from mailfilter.sorting.users import NoMailbox, NoSuchUser, Recipient, User
 
-_THREADS = 16
+_THREADS = 32
 _BATCH = 32  # Each message of a batch holds a file descriptor.
 
 _Queue = tuple[User, bool]  # Large messages have queues of their own.
-_Waiting = list[tuple[Parcel, asyncio.Future[Stored]]]
+_Batch = list[tuple[User, Parcel, asyncio.Future[Stored]]]
+
+
+@lru_cache(maxsize=4096)
+def _takes_no_locks(user: User) -> bool:
+    return user.inbox is None and os.path.isdir(f"{user.mailbox}/cur")
 
 
 class Writers:
@@ -28,8 +36,11 @@ class Writers:
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._threads = {large: ThreadPoolExecutor(_THREADS) for large in (False, True)}
-        self._queues: dict[_Queue, _Waiting] = {}
+        self._jobs: SimpleQueue[tuple[_Batch, bool]] = SimpleQueue()
+        self._threads = self._free = 0
+        self._queues: dict[_Queue, _Batch] = {}
+        self._ready: list[_Queue] = []
+        self._add_thread()
 
     def store(self, user: User, parcel: Parcel) -> asyncio.Future[Stored]:
         """Store a message."""
@@ -37,30 +48,57 @@ class Writers:
         queue = user, bool(parcel.rest)
         if queue not in self._queues:
             self._queues[queue] = []
-            self._loop.call_soon(self._start, queue)
-        self._queues[queue].append((parcel, result))
+            self._schedule(queue)
+        self._queues[queue].append((user, parcel, result))
         return result
 
-    def _start(self, queue: _Queue) -> None:
-        user, large = queue
-        batch, self._queues[queue] = self._queues[queue][:_BATCH], self._queues[queue][_BATCH:]
-        parcels = [parcel for parcel, _ in batch]
-        try:
-            written = self._loop.run_in_executor(self._threads[large], store, user, parcels)
-        except RuntimeError as error:  # No thread could be started.
-            written = self._loop.create_future()
-            written.set_result([error] * len(batch))
-        written.add_done_callback(partial(self._finish, queue, batch))
+    def _schedule(self, queue: _Queue) -> None:
+        if not self._ready:
+            self._loop.call_soon(self._dispatch)
+        self._ready.append(queue)
 
-    def _finish(
-        self, queue: _Queue, batch: _Waiting, written: asyncio.Future[list[Stored]]
-    ) -> None:
-        for (_, result), stored in zip(batch, written.result(), strict=True):
+    def _dispatch(self) -> None:
+        ready, self._ready = self._ready, []
+        shared: _Batch = []
+        for queue in ready:
+            user, large = queue
+            batch, self._queues[queue] = self._queues[queue][:_BATCH], self._queues[queue][_BATCH:]
+            if large or not _takes_no_locks(user):
+                self._start(batch, large)
+            elif len(shared := shared + batch) >= _BATCH:
+                self._start(shared, large)
+                shared = []
+        if shared:
+            self._start(shared, False)
+
+    def _start(self, batch: _Batch, large: bool) -> None:
+        self._jobs.put((batch, large))
+        self._free -= 1
+        if self._free < 0 and self._threads < _THREADS:
+            with suppress(RuntimeError):  # Then it waits for one of those that we have.
+                self._add_thread()
+
+    def _add_thread(self) -> None:
+        Thread(target=self._write, daemon=True).start()
+        self._threads += 1
+        self._free += 1
+
+    def _write(self) -> None:
+        while True:
+            batch, large = self._jobs.get()
+            results = store_all([(user, parcel) for user, parcel, _ in batch])
+            self._loop.call_soon_threadsafe(self._finish, batch, large, results)
+            del batch, results  # An idle thread holds no mail.
+
+    def _finish(self, batch: _Batch, large: bool, results: list[Stored]) -> None:
+        self._free += 1
+        for (_, _, result), stored in zip(batch, results, strict=True):
             result.set_result(stored)
-        if self._queues[queue]:
-            self._start(queue)
-        else:
-            del self._queues[queue]
+        for queue in {(user, large) for user, _, _ in batch}:
+            if self._queues[queue]:
+                self._schedule(queue)
+            else:
+                del self._queues[queue]
 
 
 class Storing:

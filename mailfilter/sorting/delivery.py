@@ -15,7 +15,7 @@ from mailfilter.errors import MailfilterError, describe
 from mailfilter.mailboxes import maildir_writer
 from mailfilter.mailboxes.mailbox import INBOX
 from mailfilter.mailboxes.places import folder_path
-from mailfilter.mailboxes.quota import OverQuota, read_quota
+from mailfilter.mailboxes.quota import OverQuota, Quota, read_quota
 from mailfilter.message.splicing import header_lines, line_end, prepend, split_preamble, tag_subject
 from mailfilter.sorting.users import NoMailbox, User
 from mailfilter.sorting.verdict import Verdict
@@ -61,47 +61,64 @@ def tagged(raw: bytes, verdict: Verdict | None, sorting: Sorting) -> bytes:
 
 
 def store(user: User, parcels: Sequence[Parcel]) -> list[Stored]:
+    """`store_all` for one user."""
+    return store_all([(user, parcel) for parcel in parcels])
+
+
+def store_all(deliveries: Sequence[tuple[User, Parcel]]) -> list[Stored]:
     """Store messages, which share what syncs they can. It never raises."""
     results: dict[int, Stored] = {}
     try:
-        if is_url(user.mailbox):
-            raise MailfilterError("the mailbox is on an IMAP server, so it needs a next_hop")
-        _store(user, dict(enumerate(parcels)), results)
+        _store(deliveries, results)
     except Exception as error:
-        return [results.get(index, error) for index in range(len(parcels))]
-    return [results[index] for index in range(len(parcels))]
+        return [results.get(index, error) for index in range(len(deliveries))]
+    return [results[index] for index in range(len(deliveries))]
 
 
-def _store(user: User, waiting: dict[int, Parcel], results: dict[int, Stored]) -> None:
-    if quota := read_quota(user.mailbox):
-        for index, parcel in list(waiting.items()):
-            if not quota.reserve(len(parcel.message) + sum(map(len, parcel.rest))):
-                results[index] = OverQuota("the mailbox is over its quota")
-                del waiting[index]
-    sizes = []
+def _store(deliveries: Sequence[tuple[User, Parcel]], results: dict[int, Stored]) -> None:
+    quotas: dict[str, Quota | None] = {}
+    waiting = {}
+    for index, (user, parcel) in enumerate(deliveries):
+        try:
+            _admit(user, parcel, quotas)
+            waiting[index] = user, parcel
+        except (MailfilterError, OSError) as error:
+            results[index] = error
     while waiting:
-        for index, outcome in _write(user, waiting).items():
-            parcel = waiting.pop(index)
+        for index, outcome in _write(waiting).items():
+            user, parcel = waiting.pop(index)
             if isinstance(outcome, int):
                 results[index] = parcel.verdict
-                sizes.append(outcome)
+                if quota := quotas[user.mailbox]:
+                    quota.record(outcome)
             elif parcel.verdict and parcel.verdict.folder != INBOX:
-                waiting[index] = parcel._replace(verdict=parcel.verdict.in_inbox(describe(outcome)))
+                verdict = parcel.verdict.in_inbox(describe(outcome))
+                waiting[index] = user, parcel._replace(verdict=verdict)
             else:
                 results[index] = outcome
-    if quota and sizes:
-        quota.record(sum(sizes), len(sizes))
 
 
-def _write(user: User, parcels: dict[int, Parcel]) -> dict[int, int | Exception]:
+def _admit(user: User, parcel: Parcel, quotas: dict[str, Quota | None]) -> None:
+    if is_url(user.mailbox):
+        raise MailfilterError("the mailbox is on an IMAP server, so it needs a next_hop")
+    if user.mailbox not in quotas:
+        quotas[user.mailbox] = read_quota(user.mailbox)
+    quota = quotas[user.mailbox]
+    if quota and not quota.reserve(len(parcel.message) + sum(map(len, parcel.rest))):
+        raise OverQuota("the mailbox is over its quota")
+
+
+def _write(deliveries: dict[int, tuple[User, Parcel]]) -> dict[int, int | Exception]:
     """Each message's size in its folder, or its failure."""
     outcomes: dict[int, int | Exception] = {}
-    places: dict[str, tuple[str, bool]] = {}
+    places: dict[tuple[User, str], tuple[str, bool]] = {}
     for_maildirs = {}
-    for index, parcel in parcels.items():
+    for index, (user, parcel) in deliveries.items():
         name = parcel.verdict.folder if parcel.verdict else INBOX
         try:
-            path, is_maildir = places.get(name) or places.setdefault(name, _place(user, name))
+            if (user, name) not in places:
+                places[user, name] = _place(user, name)
+            path, is_maildir = places[user, name]
             pieces = _pieces(parcel, user.sorting)
             if is_maildir:
                 for_maildirs[index] = path, pieces

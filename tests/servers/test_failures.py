@@ -1,5 +1,6 @@
 """What goes wrong under the daemon loses nothing, and needs no restart."""
 
+import fcntl
 import os
 import resource
 import shutil
@@ -133,6 +134,20 @@ def test_a_read_only_mailbox_defers_until_it_is_writable(shared_site, client, an
         assert client.send(message("Work"), ann) == [code]
         assert not list(shared_site.maildir(ann).glob("**/tmp/*"))
     assert len(shared_site.stored(ann)[".Work"]) == 1
+
+
+def test_a_locked_mbox_holds_up_nobody_else(shared_site, client, ann):
+    bob = shared_site.add_user(trained=False)
+    shared_site.maildir(bob).touch()
+    give_to_owner(shared_site.maildir(bob))
+    with open(shared_site.maildir(bob), "r+b") as mbox:
+        fcntl.lockf(mbox, fcntl.LOCK_EX)
+        client.begin([bob, ann])
+        client.write(as_data(RAW))
+        wait_for(lambda: shared_site.stored(ann))
+        assert mbox.read() == b""
+    assert [client.reply()[:3], client.reply()[:3]] == ["250", "250"]
+    assert RAW in shared_site.maildir(bob).read_bytes()
 
 
 def test_a_missing_mail_root_defers_until_it_is_back(shared_site, client, ann):

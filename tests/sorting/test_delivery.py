@@ -128,8 +128,8 @@ def test_quota_is_recorded_and_enforced(user, maildir):
     (maildir / "maildirsize").write_text("100000S,2C\n0 0\n")
     results = store(user, [to("Work"), to("INBOX"), to("INBOX")])
     assert [type(result) for result in results] == [Verdict, Verdict, OverQuota]
-    size = sum(map(len, files(maildir) + files(maildir / ".Work")))
-    assert (maildir / "maildirsize").read_text().endswith(f"\n{size} 2\n")
+    work, inbox = map(len, files(maildir / ".Work") + files(maildir))
+    assert (maildir / "maildirsize").read_text().endswith(f"\n{work} 1\n{inbox} 1\n")
 
 
 @pytest.mark.parametrize("sums", ["900 1\n900 1\n", "garbage\n", "1 1\n" * 2000])

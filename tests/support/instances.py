@@ -12,6 +12,9 @@ from pathlib import Path
 OWNER = pwd.getpwnam("nobody") if os.geteuid() == 0 else pwd.getpwuid(os.geteuid())
 """Who owns the tests' mail. Dovecot refuses root."""
 
+IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None
+"""A parent for `public_folder`, where there are many files and the disk is not on trial."""
+
 _PORTS = range(12_000, 32_000)  # Below the ports that the kernel hands to outgoing connections.
 _claims = []
 

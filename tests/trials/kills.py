@@ -2,7 +2,7 @@
 
     python -m tests.trials.kills [WAY...] [--messages 20000] [--kills 60]
 
-It needs root, Postfix and Dovecot.
+It needs root, Postfix, Dovecot and 1 GB in /dev/shm.
 """
 
 import argparse
@@ -22,7 +22,7 @@ from typing import NamedTuple
 from mailfilter.admin import sample
 from tests.support.clients import Client
 from tests.support.daemon import MAILFILTER, Daemon
-from tests.support.instances import public_folder, wait_for
+from tests.support.instances import IN_MEMORY, public_folder, wait_for
 from tests.support.serving import Site, message
 from tests.support.ways import WAYS, mail_system
 
@@ -130,7 +130,7 @@ class _Trial:
 
 
 def run(way, messages, kills):
-    with public_folder("/var/tmp") as root:
+    with public_folder(IN_MEMORY) as root:
         site = Site(root)
         sample.write_mailbox(root / "sample")
         for user in USERS:

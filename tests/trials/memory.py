@@ -11,20 +11,19 @@ from concurrent.futures import ThreadPoolExecutor
 from mailfilter.admin import sample
 from tests.support.clients import Client
 from tests.support.daemon import Daemon
-from tests.support.instances import descendants, public_folder
+from tests.support.instances import IN_MEMORY, descendants, public_folder
 from tests.support.serving import Site, anonymous_megabytes
 
 _STAGES = 10
 _CLIENTS = 8
 _PER_CONNECTION = 25
 _ALLOWED_MEGABYTES = 6
-_IN_MEMORY = "/dev/shm" if os.path.isdir("/dev/shm") else None  # The disk is not on trial here.
 
 
 def run(messages):
     """(deliveries, megabytes, descriptors) after each tenth."""
     samples = [new.raw for new in sample.new_mail()]
-    with public_folder(_IN_MEMORY) as root:
+    with public_folder(IN_MEMORY) as root:
         site = Site(root)
         users = [site.add_user() for _ in range(20)]
 
