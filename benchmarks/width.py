@@ -8,9 +8,10 @@ from benchmarks.commands import as_mbox
 from benchmarks.harness import MAILFILTER, peer, table, timed
 
 CELL = (
-    '<tr><td align="left" class="c{n}" style="font-family:Helvetica,Arial,sans-serif;font-size:15px;'
-    'line-height:22px;color:#333333;padding:10px 24px"><div style="display:block;margin:0 auto">'
-    '<a href="https://click.example.com/{n}?u={link:x}" style="color:#0066cc">{text}</a></div></td></tr>\n'
+    '<tr><td align="left" class="c{n}" style="font-family:Helvetica,Arial,sans-serif;'
+    'font-size:15px;line-height:22px;color:#333333;padding:10px 24px">'
+    '<div style="display:block;border:none"><a href="https://click.example.com/{n}?u={link:x}"'
+    ' style="color:#0066cc">{text}</a></div></td></tr>\n'
 )
 
 
@@ -30,7 +31,8 @@ def attached(raw, chance):
     head, _, body = raw.partition(b"\n\n")
     return (
         b"Content-Type: multipart/mixed; boundary=cut\n%b\n\n--cut\n\n%b\n--cut\n"
-        b"Content-Type: application/pdf; name=a.pdf\nContent-Transfer-Encoding: base64\n\n%b--cut--\n"
+        b"Content-Type: application/pdf; name=a.pdf\n"
+        b"Content-Transfer-Encoding: base64\n\n%b--cut--\n"
     ) % (head, body, base64.encodebytes(chance.randbytes(400_000)))
 
 

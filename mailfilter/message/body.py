@@ -43,7 +43,8 @@ class Body:
         return self.room > 0 and len(self.texts) < MAX_TEXT_PARTS
 
     def add_text(self, kind: str, content_type: bytes, data: bytes) -> None:
-        text = to_utf8(data, charset_of(content_type))[: self.room]
+        text = to_utf8(data, charset_of(content_type))
+        text = (text.replace(b"\r\n", b"\n") if b"\r" in text else text)[: self.room]
         self.room -= len(text)
         if b"://" in text:
             self.structure += _HOST.findall(text)
@@ -150,7 +151,7 @@ def read_body(content_type: bytes, encoding: bytes, data: bytes) -> Body:
     if "/" not in kind or kind.startswith("text") or _lacks_parts(kind, content_type, data):
         body.add_text(kind, content_type, _unpack(encoding, data) if encoding else data)
         return body
-    if data.count(b"=?") > _MAX_ENCODED_WORDS:
+    if data.count(b"=?", 0, data.rfind(b"?") + 1) > _MAX_ENCODED_WORDS:
         data = b"=?".join(data.split(b"=?", _MAX_ENCODED_WORDS)[:-1])
     head = b"Content-Type: %b\nContent-Transfer-Encoding: %b\n\n"
     entity = head % (header_text(content_type[:2000]), encoding[:40] or b"7bit") + data

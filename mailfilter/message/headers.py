@@ -29,6 +29,7 @@ _LOCAL_HOP = re.compile(
 )
 _OTHER, _RECEIVED, _NOTHING = b"other", b"received", b""
 _HEADER_LINES = re.compile(rb"(?:\n(?:[!-9;-~]+[ \t]*:|[ \t]).*)*+")
+_BLANK_LINE = re.compile(rb"\n\r?\n")
 _FIRST_HEADER = re.compile(rb"[!-9;-~]+[ \t]*:")
 _ENCODED_WORD = re.compile(
     rb"=\?([\w.:-]+)(?:\*[\w-]+)?\?([bq])\?([^?\n]*)\?=(?:\s+(?==\?))?", re.I
@@ -37,20 +38,19 @@ _CHARSET = re.compile(rb"""charset\s*=\s*["']?([\w.:-]{1,40})""", re.IGNORECASE)
 
 
 def cut(raw: bytes) -> tuple[bytes, bytes]:
-    """The header block, with a line end before each line, and the body. Line ends become LF."""
+    """The header block, with an LF before each line and no CRLF, and the body."""
     raw = raw.removeprefix(b"\xef\xbb\xbf")
-    if b"\r" in raw:
-        raw = raw.replace(b"\r\n", b"\n")
     if raw.startswith((b"From ", b">From ")) and not _FIRST_HEADER.match(raw):
         raw = raw.partition(b"\n")[2]
     if not _FIRST_HEADER.match(raw):
         return b"", raw
-    end = raw.find(b"\n\n")
-    if end >= 0:
-        return b"\n" + raw[: min(end, MAX_HEADER_BYTES)], raw[end + 2 :]
-    lines = _HEADER_LINES.match(b"\n" + raw[:MAX_HEADER_BYTES])
-    block = lines[0] if lines else b""
-    return block, raw[len(block) :]
+    if blank := _BLANK_LINE.search(raw):
+        block, body = b"\n" + raw[: min(blank.start(), MAX_HEADER_BYTES)], raw[blank.end() :]
+    else:
+        lines = _HEADER_LINES.match(b"\n" + raw[:MAX_HEADER_BYTES])
+        block = lines[0] if lines else b""
+        body = raw[len(block) :]
+    return block.replace(b"\r", b""), body
 
 
 class _Kinds(dict[bytes, bytes]):

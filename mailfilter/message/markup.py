@@ -20,19 +20,35 @@ _OPENING, _CLOSING = (re.compile(start + _FORMATTING, re.IGNORECASE) for start i
 _BREAK = re.compile(
     rb"(?i)<(?=/?(?:p\b|t[dhr]|br|d[idt]|li\b|h[1-6r]|ta|im|op|bl|ce|[uo]l|pr|se|ar|fo[or]|he|ad))"
 )
-_SUSPECTS = (
-    '[hidden],[style*="display" i][style*="none" i],'
-    '[style*="hidden" i],[style*="opacity" i],[style*="font-size:0" i],[style*="font-size: 0" i],'
-    '[style*="font-size:1px" i],[style*="font-size: 1px" i]'
-)
-_SIGNS = (b"hidden", b"display", b"opacity", b"size:0", b"size: 0", b"size:1px", b"size: 1px")
-_WHITE = ',[color="white" i],[color*="ffffff" i],[style*="white" i],[style*="#fff" i]'
+# Styles that may hide text. Only the elements that have one are looked at.
+_HIDING = [
+    re.compile(pattern)
+    for pattern in (
+        rb"display *: *none",
+        rb"visibility *: *hidden",
+        rb"opacity *: *0(?!\.0*[1-9])",
+        rb"font-size *: *(?:0(?!\.0*[1-9])|1px)",
+    )
+]
+_WHITE = '[color="white" i],[color*="ffffff" i],[style*="white" i],[style*="#fff" i]'
+_MOST_SPELLINGS = 20
 _HIDDEN = re.compile(
     r"(?i)(?<![\w-])(?:display\s*:\s*none|visibility\s*:\s*hidden|opacity\s*:\s*0(?!\.0*[1-9]))"
 )
 _TINY = re.compile(r"(?i)font-size\s*:\s*(?:0(?!\.0*[1-9])|1px)")
 _WHITE_TEXT = re.compile(r"(?i)(?<![\w-])color\s*:\s*(?:white|#fff|#ffffff)\b")
 _BACKGROUND = re.compile(rb"b(?:ackground|gcolor)(?![\w-]*\s*[=:]\s*[\"']?#?(?:white|fff(fff)?)\b)")
+
+
+def _suspects(lower: bytes, white_page: bool) -> str:
+    """A selector for the elements that may be unseen, or nothing if there can be none."""
+    selectors = [_WHITE] if white_page else []
+    if b"hidden" in lower:
+        selectors.append("[hidden]")
+    if b"style" in lower:
+        spellings = sorted({found for style in _HIDING for found in style.findall(lower)})
+        selectors += [f'[style*="{found.decode()}" i]' for found in spellings[:_MOST_SPELLINGS]]
+    return ",".join(selectors)
 
 
 def _is_unseen(node: LexborNode, white_page: bool) -> bool:
@@ -65,8 +81,8 @@ def visible_text(html: bytes | str) -> str:
     white_page = (b"fff" in lower or b"white" in lower) and not _BACKGROUND.search(lower)
     tree = LexborHTMLParser(_BREAK.sub(b"\n<", html))
     tree.strip_tags(["script", "style", "title"])
-    if white_page or any(sign in lower for sign in _SIGNS):
-        for node in reversed(tree.css(_SUSPECTS + _WHITE if white_page else _SUSPECTS)):
+    if suspects := _suspects(lower, white_page):
+        for node in reversed(tree.css(suspects)):
             if _is_unseen(node, white_page) and node.tag != "html":
                 node.decompose(recursive=False)
     return tree.root.text().replace("\xa0", " ") if tree.root else ""

@@ -78,7 +78,8 @@ def test_same_features(form):
 
 PAGE = (
     "<html><head><title>ignore</title><style>p {color: red}</style></head><body>"
-    "<script>x()</script><p>Shall w<b>e</b> me<!-- x -->et</p><div>at&nbsp;the<br>caf&eacute;</div>%s"
+    "<script>x()</script><p>Shall w<b>e</b> me<!-- x -->et</p>"
+    "<div>at&nbsp;the<br>caf&eacute;</div>%s"
     "<table><tr><td>on<td>Friday?</table>Gr&#252;&szlig;e from everyone.</body></html>"
 )
 SAME_TEXT = {
