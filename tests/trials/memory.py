@@ -15,7 +15,7 @@ from tests.support.instances import IN_MEMORY, descendants, public_folder
 from tests.support.serving import Site, anonymous_megabytes
 
 _STAGES = 10
-_CLIENTS = 8
+_CLIENTS = 24
 _PER_CONNECTION = 25
 _ALLOWED_MEGABYTES = 6
 
@@ -25,12 +25,13 @@ def run(messages):
     samples = [new.raw for new in sample.new_mail()]
     with public_folder(IN_MEMORY) as root:
         site = Site(root)
-        users = [site.add_user() for _ in range(20)]
+        users = [site.add_user() for _ in range(3)]
 
         def connect(first):
             with Client(site.lmtp) as client:
                 for serial in range(first, first + _PER_CONNECTION):
-                    raw = samples[serial % len(samples)] + os.urandom(200).hex(" ", 4).encode()
+                    words = os.urandom(200).hex(" ", 4).encode()
+                    raw = b"Keywords: %b\n%b" % (words, samples[serial % len(samples)])
                     address = users[serial % len(users)].replace("@", f"+{serial}@")
                     assert client.send(raw, address) == ["250"]
                 client.say("QUIT")
