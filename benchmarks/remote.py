@@ -20,7 +20,7 @@ from tests.support.postgres import Postgres
 from tests.support.serving import Site
 
 USER = "ann@example.org"
-SITE_USERS = 20
+SITE_USERS = 10
 
 _IMAPCLIENT = """
 from imapclient import IMAPClient
