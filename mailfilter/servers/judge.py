@@ -104,11 +104,11 @@ def _detach(link: int, niceness: int) -> None:
     os.closerange(3, link)
     os.closerange(link + 1, resource.getrlimit(resource.RLIMIT_NOFILE)[1])
     with suppress(OSError, ValueError):
-        os.nice(niceness)
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core file would hold mail.
         with open("/proc/self/statm") as sizes:
             limit = int(sizes.read().split()[5]) * resource.getpagesize() + _MEMORY
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
+        os.nice(niceness)
 
 
 def _answer(config: Config, link: socket.socket) -> None:

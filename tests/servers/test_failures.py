@@ -97,13 +97,20 @@ def test_a_message_too_complex_to_analyse_is_delivered(shared_site, client, ann,
     assert text.endswith(body + b"\n")
 
 
-@pytest.mark.parametrize("keep", [0, 10, 1000])
-def test_a_corrupt_model_means_inbox_and_a_reason(shared_site, daemon, client, ann, keep):
-    os.truncate(shared_site.model(ann), keep)
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda data: b"", "not a mailfilter model"),
+        (lambda data: data[:1000], "truncated"),
+        (lambda data: data[:-1] + bytes([data[-1] ^ 1]), "damaged"),
+    ],
+)
+def test_a_corrupt_model_means_inbox_and_a_reason(shared_site, daemon, client, ann, damage, cause):
+    shared_site.model(ann).write_bytes(damage(shared_site.model(ann).read_bytes()))
     assert client.send(message("Work"), ann) == ["250"]
     assert list(shared_site.stored(ann)) == ["INBOX"]
     (line,) = wait_for(lambda: [x for x in daemon.log().splitlines() if f"to=<{ann}>" in x])
-    assert "action=unjudged" in line and "model" in line.partition("reason=")[2]
+    assert "action=unjudged" in line and cause in line.partition("reason=")[2]
 
 
 def test_a_full_disk_defers_until_there_is_room(shared_site, daemon, client):
@@ -210,6 +217,28 @@ def test_with_no_descriptors_left_mail_is_deferred_until_there_are(site):
             assert not site.leftovers() and not site.stored(ann)
         wait_for(lambda: client.send(message("Work"), ann) == ["250"])
         assert len(site.stored(ann)[".Work"]) == 1
+
+
+def test_a_frozen_worker_is_replaced(site):
+    (site.faults / "impatient").touch()
+    site.configure()
+    with site.daemon() as daemon:
+        os.kill(*daemon.workers(), signal.SIGSTOP)
+        assert site.get("/health") == "ok\n"
+        assert "ended with signal 9, and is being replaced" in daemon.log()
+
+
+def test_more_hanging_messages_than_judges_are_all_delivered(site):
+    ann = site.add_user()
+    site.configure(daemon="workers = 1\nanalysis_timeout = 0.4")
+    with site.daemon() as daemon, ExitStack() as stack:
+        clients = [stack.enter_context(Client(site.lmtp)) for _ in range(10)]
+        for client in clients:
+            client.begin([ann])
+            client.write(as_data(RAW + HANG))
+        assert [client.reply()[:3] for client in clients] == ["250"] * 10
+        assert site.metric("analysis_failures_total") == len(site.stored(ann)["INBOX"]) == 10
+        assert "busy with other messages" in daemon.log()
 
 
 def test_limits_on_connections_and_idle_time(site):

@@ -2,7 +2,7 @@
 
 A message's text can make the parser hang in native code, crash, or eat memory. A file named `kill`
 in the folder `$FAULTS` makes the next process that syncs a message die instead, and one named
-`bug` makes the servers' own code raise.
+`bug` makes the servers' own code raise. With `impatient`, a frozen worker is noticed in seconds.
 """
 
 import ctypes
@@ -17,8 +17,10 @@ HANG, CRASH, GROW = b"PARSER-HANGS", b"PARSER-CRASHES", b"PARSER-GROWS"
 
 def install(faults):
     from mailfilter.message import reading
-    from mailfilter.servers import session
+    from mailfilter.servers import session, supervisor
 
+    if os.path.exists(f"{faults}/impatient"):
+        supervisor._FROZEN_SECONDS = 2
     read_body, fsync, assemble = reading.read_body, os.fsync, session.assemble
 
     def faulty_read_body(content_type, encoding, data):
