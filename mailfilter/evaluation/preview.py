@@ -24,6 +24,7 @@ from mailfilter.parallel import parallel_map
 from mailfilter.progress import shown
 from mailfilter.sorting.fitting import fit_model
 from mailfilter.sorting.identity import sender_of
+from mailfilter.sorting.journal import Placement
 from mailfilter.sorting.judging import Judge
 from mailfilter.sorting.model import Summary
 from mailfilter.sorting.survey import survey
@@ -74,7 +75,7 @@ def preview(
     mailbox: Mailbox,
     recipe: Recipe,
     sorting: Sorting,
-    journal: Mapping[int, str],
+    journal: Mapping[int, Placement],
 ) -> Preview:
     """Nothing is written, in the mailbox or anywhere else."""
     now, sorting = time.time(), replace(sorting, mode="file")

@@ -191,8 +191,8 @@ where you keep them. Archived mail counts as INBOX. Nothing in the mailbox was c
 <span class="key wrong"></span> filed wrongly &ensp; <span class="key"></span> left in INBOX</p>
 {_folders(preview)}
 <h2>The effect of the threshold</h2>
-<p>A message is filed when its probability is above the threshold. A higher one files less, and makes
-fewer mistakes. Set it in the configuration's <code>[sorting]</code> section.</p>
+<p>A message is filed when its probability is above the threshold. A higher one files less, and
+makes fewer mistakes. Set it in the configuration's <code>[sorting]</code> section.</p>
 {_thresholds(preview, spam=False)}
 {_thresholds(preview, spam=True)}
 <h2>Folders that get confused</h2>
