@@ -28,6 +28,11 @@ def configure(parser: ArgumentParser) -> None:
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--apply", action="store_true", help="move the messages")
     what.add_argument("--undo", action="store_true", help="take back the last --apply")
+    parser.add_argument(
+        "--afresh",
+        action="store_true",
+        help="take none of INBOX to be there on purpose; this moves more mail, and more wrongly",
+    )
     parser.add_argument("--json", action="store_true", help="print a line of JSON per message")
     parser.add_argument("path", nargs="?", metavar="MAILBOX", help="the same as --mailbox")
 
@@ -46,7 +51,9 @@ def run(arguments: Namespace) -> int:
             text = f"Moved {undone.returned:,} back to INBOX{gone}."
             print(json.dumps(undone._asdict()) if arguments.json else text)
             return 0
-        moves, staying = backlog.plan(config, user, mailbox, site, progress=True)
+        moves, staying = backlog.plan(
+            config, user, mailbox, site, afresh=arguments.afresh, progress=True
+        )
         if arguments.apply:
             moves = moving.apply(config, user, mailbox, moves)
     for move in moves:
@@ -69,7 +76,10 @@ def _plain_line(move: backlog.Move) -> str:
 
 def _summary(moves: list[backlog.Move], staying: int, applied: bool) -> str:
     if not moves:
-        return f"Nothing to move: no folder is likely enough for any of the {staying:,} in INBOX."
+        return (
+            f"Nothing to move: no folder is likely enough for any of the {staying:,} in INBOX.\n"
+            "If that mail was never filed at all, --afresh may find more."
+        )
     sizes = Counter(move.target.name for move in moves).most_common()
     where = ", ".join(f"{size:,} to {printable(name)}" for name, size in sizes)
     if applied:

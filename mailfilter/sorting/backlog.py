@@ -1,24 +1,23 @@
 """Where the mail that has piled up in INBOX would go. Nothing here changes anything.
 
 The user's model has learned that this very mail stays in INBOX, so it files little of it. The rest
-is judged by models made for the purpose, in which INBOX is taught only by mail that resembles no
-folder's, and never by the message that is being judged.
+is judged by a model made for the purpose, in which INBOX teaches only up to the time when mail
+began to pile up there. What the user left in INBOX while they were still filing, they meant to
+leave.
 """
 
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import xlogy
 
-from mailfilter.classifiers.recipe import Recipe
 from mailfilter.config.site import Config
-from mailfilter.config.sorting import Sorting
 from mailfilter.mailboxes.mailbox import DRAFT, INBOX, NOT_JUNK, Entry, Folder, Mailbox, Role
-from mailfilter.message.document import ANALYSED_BYTES, Document
+from mailfilter.message.document import ANALYSED_BYTES
 from mailfilter.message.files import read_stored
 from mailfilter.parallel import cores, parallel_map
 from mailfilter.progress import shown
@@ -29,14 +28,13 @@ from mailfilter.sorting.model import Model
 from mailfilter.sorting.retraining import cached_survey, is_own_model, own_addresses
 from mailfilter.sorting.store import open_store
 from mailfilter.sorting.survey import Survey
-from mailfilter.sorting.teaching import INBOX_CLASS, Lessons, lessons
+from mailfilter.sorting.teaching import INBOX_CLASS, SPAM_CLASS, Lessons, lessons
 from mailfilter.sorting.users import User
 from mailfilter.sorting.verdict import Verdict
 
-Rows = NDArray[np.intp]
-
 _CHUNK = 200
 _PATIENCE = 900
+_STILL_FILED = 0.1  # Of the former rate, at most.
 
 
 class Move(NamedTuple):
@@ -59,9 +57,18 @@ class Plan(NamedTuple):
 
 
 def plan(
-    config: Config, user: User, mailbox: Mailbox, site: Model | None, progress: bool = False
+    config: Config,
+    user: User,
+    mailbox: Mailbox,
+    site: Model | None,
+    *,
+    afresh: bool = False,
+    progress: bool = False,
 ) -> Plan:
-    """A model that was named, and comes from another mailbox, decides alone."""
+    """A model that was named, and comes from another mailbox, decides alone.
+
+    With `afresh`, all that is in INBOX is taken to have piled up.
+    """
     sorting, now = user.sorting, time.time()
     if sorting.mode != "bulk":  # The other modes only keep us from filing unasked.
         sorting = replace(sorting, mode="file")
@@ -73,18 +80,18 @@ def plan(
     taught = lessons(found.folders, found.places, found.records.facts, journal, now)
     inbox = [number for number, folder in enumerate(found.folders) if folder.name == INBOX]
     in_inbox = np.isin(found.places["folder"], inbox)
-    backlog = np.flatnonzero(in_inbox & ~_kept(found, taught, journal))
-    parts: list[tuple[Rows, Model | None]] = [(backlog, stored)]
-    if relearn and len(backlog):
-        parts = _relearned(recipe, found, taught, backlog, sorting, own_addresses(config, user))
+    unfiled = in_inbox & ~_kept(found, taught, journal)
+    models = [stored] if stored else []
+    if relearn and unfiled.any():
+        taught, addresses = _without_backlog(taught, unfiled, afresh), own_addresses(config, user)
+        with suppress(NothingToLearn):
+            models.append(fit_model(recipe, found.records, taught, sorting, now, addresses))
 
-    first = [Judge(stored, sorting, site)] if stored and relearn else []
-    tasks = []
-    for rows, model in parts:
-        judges = [*first, Judge(model, sorting, site)]
-        tasks += [(rows[at : at + _CHUNK].tolist(), judges) for at in range(0, len(rows), _CHUNK)]
+    judges = [Judge(model, sorting, site) for model in models] or [Judge(None, sorting, site)]
+    rows = np.flatnonzero(unfiled).tolist()
+    tasks = [rows[at : at + _CHUNK] for at in range(0, len(rows), _CHUNK)]
     results = parallel_map(
-        lambda task: _moves(mailbox, found, *task),
+        lambda some: _moves(mailbox, found, some, judges),
         tasks,
         timeout=_PATIENCE,
         workers=min(cores(), mailbox.max_readers or cores()),
@@ -106,32 +113,35 @@ def _kept(found: Survey, taught: Lessons, journal: dict[int, Placement]) -> NDAr
     return np.isin(contents, np.concatenate((contents[filed], moved, returned, drafts)))
 
 
-def _relearned(
-    recipe: Recipe,
-    found: Survey,
-    taught: Lessons,
-    backlog: Rows,
-    sorting: Sorting,
-    addresses: Sequence[str],
-) -> list[tuple[Rows, Model | None]]:
-    """Each half of the backlog, with a model that owes nothing to that half."""
+def _piling_up(left: NDArray[np.bool_]) -> int:
+    """Given whether each message was left in INBOX, where the user all but stopped filing.
 
-    def without(rows: Rows) -> Model | None:
-        counted = np.ones(len(taught.labels), bool)
-        counted[rows] = False
-        weights, spam_weights = taught.weights * counted, taught.spam_weights * counted
-        rest = replace(taught, weights=weights, spam_weights=spam_weights)
-        with suppress(NothingToLearn):
-            return fit_model(recipe, found.records, rest, sorting, time.time(), addresses)
-        return None
+    It is the likeliest point at which one rate gave way to another, or the end if there is none.
+    """
 
-    batch = found.records.batch.take(backlog)
-    judge = Judge(without(backlog), replace(sorting, mode="file", rules=()))
-    judgements = judge.judge(batch.documents or [Document()] * len(batch), None, batch)
-    suspects = backlog[[each.verdict.folder != INBOX for each in judgements]]
-    odd = found.records.facts["content"][backlog] % 2 == 1  # Copies stay together.
-    halves = [half for half in (backlog[odd], backlog[~odd]) if len(half)]
-    return [(half, without(np.union1d(half, suspects))) for half in halves]
+    def likelihood(hits: NDArray[Any], trials: NDArray[Any]) -> Any:
+        return xlogy(hits, hits / trials) + xlogy(trials - hits, 1 - hits / trials)
+
+    total, size = left.sum(), len(left)
+    if size < 2:
+        return size
+    hits, trials = left.cumsum()[:-1], np.arange(1, size)
+    gains = likelihood(hits, trials) + likelihood(total - hits, size - trials)
+    stopped = 1 - (total - hits) / (size - trials) < (1 - hits / trials) * _STILL_FILED
+    gains = np.where(stopped, gains, -np.inf)
+    return int(gains.argmax()) + 1 if stopped.any() else size
+
+
+def _without_backlog(taught: Lessons, unfiled: NDArray[np.bool_], afresh: bool) -> Lessons:
+    # Another filter may go on filling Junk, so that shows a habit only if nothing else does.
+    in_folders = (taught.labels > SPAM_CLASS) & (taught.weights >= 1)
+    in_junk = (taught.labels == SPAM_CLASS) & (taught.spam_weights >= 1)
+    rows = np.flatnonzero(unfiled | (in_folders if in_folders.any() else in_junk))
+    start = 0 if afresh else _piling_up(unfiled[rows])
+    counted = np.ones(len(unfiled), bool)
+    counted[rows[start:]] = ~unfiled[rows[start:]]
+    weights, spam_weights = taught.weights * counted, taught.spam_weights * counted
+    return replace(taught, weights=weights, spam_weights=spam_weights)
 
 
 def _moves(

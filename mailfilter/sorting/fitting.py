@@ -69,7 +69,8 @@ def fit_model(
     # Only what the user did or saw shows that a folder is in use, or that we were right.
     vouched = np.where(is_spam, spam_weights, weights) >= 1
     sizes = np.bincount(labels[vouched], minlength=len(classes))
-    evidence = int(min(is_spam.sum(), np.count_nonzero(spam_weights[~is_spam])))
+    worth = np.minimum(spam_weights * 10, 1)  # What we junked unseen is little of the user's own.
+    evidence = round(float(min(worth[is_spam].sum(), worth[~is_spam].sum())))
     probabilities = held_out.forecast.probabilities(spam)
     first = len(rows) - len(probabilities)
     truth, tested = labels[first:], vouched[first:]

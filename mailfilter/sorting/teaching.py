@@ -28,7 +28,10 @@ PLACES = np.dtype([("folder", "<i4"), ("flags", "<i4"), ("arrived", "<f8")])
 """Where a message is now: an index into the folders, and what its `Entry` says."""
 
 CORRECTION = 3.0
-UNREAD = 0.1
+LITTLE = 0.1
+# The spam stage fits each example closely, so there it takes far less not to be learned by heart.
+UNREAD_SPAM = 0.01
+LEFT_IN_INBOX = 0.03
 _WAITING_DAYS = 3  # For so long, mail in INBOX may be merely waiting to be filed.
 _MOVE_DAYS = 365  # An older move is no precedent: its folder may be dead.
 _UNREAD_DAYS = 7  # After so long, unread mail where we put it is probably right.
@@ -117,13 +120,19 @@ def lessons(
 
     times = arrival_times(facts, places)
     unread = stayed & ~by_rule & ((flags & ATTENTION == 0) | was_read)
-    weights = np.where(corrected, CORRECTION, np.where(unread, UNREAD, 1.0))
-    weights[unread & (action == ACTIONS[Action.TAGGED])] = 0  # It was never meant for INBOX.
+    # We did not choose INBOX for this mail, and the user has done no more than read it.
+    left = stayed & np.isin(action, (ACTIONS[Action.UNSURE], ACTIONS[Action.TAGGED]))
+    left &= flags & (flag.ANSWERED | flag.FLAGGED) == 0
+    tagged = left & (action == ACTIONS[Action.TAGGED])
+    weights = np.select([corrected, tagged & unread, tagged | unread], [CORRECTION, 0, LITTLE], 1.0)
+    spam_weights = np.select(
+        [left & unread, left, unread & in_junk], [0, LEFT_IN_INBOX, UNREAD_SPAM], weights
+    )
     waiting = filed & (labels == INBOX_CLASS) & ~corrected
     waits = np.where(unread, _UNREAD_DAYS * DAY, waiting * _waiting_time(times[filed], now))
     starts = np.where(unread, since, times)
     ripe = np.where((waits > 0) & (starts > 0), np.minimum(starts, now) + waits, 0)
-    weights[ripe > now] = 0
+    weights[ripe > now] = spam_weights[ripe > now] = 0
 
     # Mail that was read in INBOX and then thrown away belonged in no folder.
     discarded = trashed & (placed == INBOX_CLASS) & (flags & ATTENTION > 0)
@@ -131,7 +140,7 @@ def lessons(
     discarded &= ~np.isin(facts["content"], facts["content"][filed | archived])
     # Archiving mail that we junked corrects us; archiving anything else is just tidying.
     folder_weights = weights * ((filed | discarded | corrected) & (labels != SPAM_CLASS))
-    spam_weights = weights * (filed | only_good)
+    spam_weights *= filed | only_good
     once = _first_copies(facts["content"], labels, folder_weights + spam_weights)
     lately = (since == 0) | (since > min(now, since.max(initial=0)) - _MOVE_DAYS * DAY)
     return Lessons(

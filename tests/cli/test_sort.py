@@ -1,6 +1,7 @@
 import json
 import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -11,7 +12,7 @@ from tests.support.daemon import MAILFILTER
 from tests.support.dovecot import PASSWORD, Dovecot
 from tests.support.home import ANN, FOLDERS, Home, letter
 from tests.support.instances import OWNER, give_to_owner, public_folder
-from tests.support.stored import contents, mbox
+from tests.support.stored import contents
 
 BACKLOG = 12
 BOLD = "[sorting]\nthreshold = 0.7\n"
@@ -22,7 +23,7 @@ def with_backlog(home):
     home.configure(BOLD)
     for number in range(100, 100 + BACKLOG):
         for topic in FOLDERS[1:]:
-            home.file("INBOX", letter(topic, number), 130 - number, ["S", "FRS", ""][number % 3])
+            home.file("INBOX", letter(topic, number), 115 - number, ["S", "FRS", ""][number % 3])
     return home
 
 
@@ -81,7 +82,7 @@ def test_what_it_moved_is_our_guess_and_moving_it_back_is_a_correction(home):
 def test_undo_goes_back_one_run_at_a_time_and_leaves_what_the_user_moved(home, capsys):
     home.run("sort", "--apply")
     refiled = home.move(next(p for p in home.messages("Work") if "FRS" in p.name), "Travel")
-    late = home.file("INBOX", letter("Work", 200))
+    late = home.file("INBOX", letter("Work", 200), 5)
     home.run("sort", "--apply")
     assert not late.exists()
     home.run("sort", "--undo")
@@ -127,6 +128,16 @@ def test_it_leaves_what_the_user_wants_in_inbox(home):
     assert sizes(home)[0] == 30 + len(kept)
 
 
+def test_mail_left_while_the_user_was_still_filing_is_moved_only_afresh(tmp_path):
+    home = Home(tmp_path, settings=BOLD).fill(["Work", "Travel"])
+    for number in range(60):
+        home.file("INBOX", letter("Work", 100 + number), 80 - number)
+    home.run("sort", "--apply")
+    assert len(home.messages("INBOX")) == 60
+    home.run("sort", "--apply", "--afresh")
+    assert len(home.messages("Work")) == 90
+
+
 def test_rules_apply_and_tag_mode_does_not_stop_it(home):
     home.configure(
         BOLD + 'mode = "tag"\nrules = [{ domain = "work.example", folder = "INBOX" },\n'
@@ -148,8 +159,11 @@ def test_another_mailboxs_model_decides_alone(home, tmp_path, capsys):
 def test_mboxes(home, tmp_path):
     boxes = tmp_path / "boxes"
     boxes.mkdir()
-    for name, messages in (before := contents(home.maildir)).items():
-        (boxes / name).write_bytes(mbox(*messages))
+    for name, path in ((name, path) for name in FOLDERS for path in home.messages(name)):
+        with open(boxes / name, "ab") as box:
+            line = f"From {ANN} {time.ctime(path.stat().st_mtime)}\n"
+            box.write(line.encode() + path.read_bytes() + b"\n")
+    before = contents(boxes)
     assert run(["sort", str(boxes), "--apply"]) == 0
     assert [len(contents(boxes)[folder]) for folder in FOLDERS] == SORTED
     assert run(["sort", str(boxes), "--undo"]) == 0

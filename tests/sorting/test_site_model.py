@@ -68,6 +68,15 @@ def test_it_gives_way_to_the_users_own_evidence(tmp_path):
     assert home.verdict(letter("Casino", 900)).folder == "Junk"
 
 
+def test_what_it_junked_unseen_is_hardly_the_users_own_evidence(tmp_path):
+    home = site(tmp_path).fill(["INBOX"])
+    ours = b"X-Mailfilter-Folder: Junk\nX-Mailfilter-Status: filed; probability=0.99; v=1\n"
+    for number in range(30):
+        home.file("Junk", ours + letter("Junk", number), flags="")
+    assert home.train().summary.examples["Junk"] == 30
+    assert home.model.spam_evidence == 3
+
+
 def test_without_one_no_users_mail_shapes_anothers(tmp_path):
     home = site(tmp_path)
     home.configure("")

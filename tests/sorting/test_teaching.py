@@ -21,7 +21,15 @@ from mailfilter.mailboxes.roles import role_of
 from mailfilter.sorting.identity import name_key
 from mailfilter.sorting.journal import PLAN, SORT, Placement
 from mailfilter.sorting.records import ACTIONS, FACTS
-from mailfilter.sorting.teaching import CORRECTION, DAY, PLACES, UNREAD, lessons
+from mailfilter.sorting.teaching import (
+    CORRECTION,
+    DAY,
+    LEFT_IN_INBOX,
+    LITTLE,
+    PLACES,
+    UNREAD_SPAM,
+    lessons,
+)
 from mailfilter.sorting.verdict import Action
 
 NOW = 1_800_000_000
@@ -69,7 +77,7 @@ def correction(folder):
 
 
 def little(folder):
-    return ordinary(folder, UNREAD)
+    return ordinary(folder, UNREAD_SPAM if folder == "Spam" else LITTLE)
 
 
 GOOD = "INBOX", 0, 1
@@ -89,6 +97,12 @@ TABLE = {
     "filed when we only tagged": (Mail("Work", "tagged INBOX", 0, 0), ordinary("Work")),
     "filed by a rule": (Mail("Work", "rule Work", 0, 0), ordinary("Work")),
     "tagged and unread": (Mail("INBOX", "tagged INBOX", 0), None),
+    "tagged and read": (Mail("INBOX", "tagged INBOX"), ("INBOX", LITTLE, LEFT_IN_INBOX)),
+    "unsure and unread": (Mail("INBOX", "unsure INBOX", 0), ("INBOX", LITTLE, 0)),
+    "unsure and read": (Mail("INBOX", "unsure INBOX"), ("INBOX", 1, LEFT_IN_INBOX)),
+    "read when we had no model": (Mail("INBOX", "unjudged INBOX"), ordinary("INBOX")),
+    "unsure and flagged": (Mail("INBOX", "unsure INBOX", FLAGGED), ordinary("INBOX")),
+    "sure of INBOX, and read": (Mail("INBOX", "filed INBOX"), ordinary("INBOX")),
     "tagged and answered": (Mail("INBOX", "tagged INBOX", ANSWERED), ordinary("INBOX")),
     "advised to a folder that is missing": (Mail("INBOX", "advised Gone", 0), None),
     "read": (Mail("Work", "filed Work", SEEN, 0), ordinary("Work")),
