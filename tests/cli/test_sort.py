@@ -159,7 +159,7 @@ def test_another_mailboxs_model_decides_alone(home, tmp_path, capsys):
 def test_mboxes(home, tmp_path):
     boxes = tmp_path / "boxes"
     boxes.mkdir()
-    for name, path in ((name, path) for name in FOLDERS for path in home.messages(name)):
+    for name, path in [(each, path) for each in FOLDERS for path in home.messages(each)]:
         with open(boxes / name, "ab") as box:
             line = f"From {ANN} {time.ctime(path.stat().st_mtime)}\n"
             box.write(line.encode() + path.read_bytes() + b"\n")
