@@ -22,7 +22,7 @@ They are most of the vocabulary, and the smoothing that each one gets swamps sma
 
 # That of 100 words counted once each. At 1, smoothing or a threshold would outweigh the words.
 _TFIDF_LENGTH = 10.0
-_SVM_COST = 2.0
+_SVM_COST = 4.0
 _OWN_WEIGHTING = {"bernoulli": "binary", "multinomial": "counts", "poisson": "counts"}
 _BAYES = {
     "bernoulli": bayes.bernoulli,

@@ -20,6 +20,7 @@ from mailfilter.terminal import printable
 MAX_BYTES = 16 << 20  # Five times the longest novels.
 _SNIPPET_SIZES = range(3, 201)
 _LONGEST_QUOTE = 400
+_STRAY_NULS = 8  # An export may leave a few. A binary format has many more.
 
 
 def configure(parser: ArgumentParser) -> None:
@@ -42,7 +43,7 @@ def _read(path: str) -> Text:
     if len(data) > MAX_BYTES:
         raise MailfilterError(f"{path}: a text is at most {MAX_BYTES >> 20} MB")
     content = read_file(path, data).text
-    if b"\0" in content or data.startswith((b"%PDF", b"{\\rtf")):
+    if content.count(0) > _STRAY_NULS or data.startswith((b"%PDF", b"{\\rtf")):
         raise MailfilterError(f"{path} is not plain text, HTML or a message: save it as text")
     text = Text(content.decode(errors="replace"))
     if len(text.words) < 2:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.classifiers.scorer import Batch, Examples
 from mailfilter.errors import MailfilterError
-from mailfilter.features.counts import join
+from mailfilter.features.counts import Field, join
 from mailfilter.mailboxes.mailbox import Entry, Folder, Mailbox, Role
 from mailfilter.mailboxes.roles import role_of
 from mailfilter.message.files import is_mail
@@ -144,7 +144,10 @@ def read(
     batch, facts = found.records.batch, found.records.facts
     examples = Examples(batch, labels, np.ones(len(labels), np.float32), [k.name for k in kinds])
     spam = next((label for kind, label in label_of.items() if kind.is_spam), None)
-    keys = np.column_stack((facts["content"], labels.astype(np.uint64)))
+    # A text file has no identity but its place, so a corpus keeps the size that it is known by.
+    has_headers = batch.counts.sizes[:, Field.SUBJECT :].any(axis=1) | (not recipe.headers)
+    places = np.where(has_headers, -1, np.arange(len(labels)))
+    keys = np.column_stack((facts["content"].astype(np.int64), labels, places))
     firsts = np.sort(np.unique(keys, axis=0, return_index=True)[1])
     return Corpus(examples, messages, facts, spam).take(firsts)
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mailfilter.classifiers import calibrating
+from mailfilter.classifiers.calibrated import Calibrated
 from mailfilter.classifiers.recipe import Recipe
 from mailfilter.config.sorting import Sorting
 from mailfilter.evaluation.folds import Indices
@@ -72,7 +73,7 @@ class _Student:
         self._recipe, self._corpus, self._balanced = recipe, plan.corpus, balanced
         examples = plan.corpus.examples
         self._online = OnlineBayes(recipe, examples) if is_online(recipe) else None
-        self._fitted: calibrating.Calibrated | None = None
+        self._fitted: Calibrated | None = None
         self._is_stale = False
         self.taught = np.full(len(examples.labels), UNTAUGHT)
         self.sizes = np.zeros(len(examples.classes), np.intp)

@@ -101,7 +101,7 @@ def replay(
     for place, (regime, recipe) in enumerate(contenders):
         runs, names = done[place * len(left_out) :][: len(left_out)], [regime, recipe.learner]
         series[", ".join(names)] = runs
-        total = sum(run.counts.sum(axis=0) for run in runs)
+        total = np.concatenate([run.counts for run in runs]).sum(axis=0)
         trained = round(float(np.mean([run.trained[-1] for run in runs])))
         summary.append([*names, int(total[0]), *_rates(total, keys), trained])
         for number, run in zip(left_out, runs, strict=True):

@@ -73,6 +73,12 @@ def test_a_message_counts_once_in_each_folder(tmp_path):
     assert list(read(tmp_path).examples.labels) == [0, 1]
 
 
+def test_each_text_file_counts(tmp_path):
+    for name in ("a/1.txt", "a/2.txt"):
+        write(tmp_path / name, "the same")
+    assert list(read(tmp_path).examples.labels) == [0, 0]
+
+
 @pytest.mark.parametrize(
     ("headers", "expected"),
     [
