@@ -6,6 +6,7 @@ A command's module has a docstring (its help, ending in an example), `configure(
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -84,4 +85,6 @@ def main() -> NoReturn:
     """The console script."""
     # We use cores through processes. BLAS threads would only slow NumPy's start and fight them.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may not know a folder's name.
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run(sys.argv[1:]))
