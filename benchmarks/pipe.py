@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks.harness import MAILFILTER, table, timed
 from mailfilter.mailboxes import maildir_writer
 
-RUNS = 40
+RUNS = 30
 BASELINE = 'python -c "import numpy"'
 
 
@@ -29,6 +29,9 @@ def run(bench):
         large = root / "large.eml"
         large.write_bytes(messages[-1][1].read_bytes() + (b"A" * 76 + b"\n") * 130_000)
 
+        legacy = root / "legacy.eml"
+        legacy.write_bytes(b"Content-Type: text/plain; charset=iso-8859-1\n\nCaf\xe9 \xe0 midi?\n")
+
         def each_message(command, paths):
             remaining = iter(paths)
             line = shlex.join([MAILFILTER, command, "--config", str(config)])
@@ -40,6 +43,7 @@ def run(bench):
                 BASELINE: partial(timed, shlex.join([sys.executable, "-c", "import numpy"])),
                 "deliver": each_message("deliver", unseen),
                 "filter": each_message("filter", unseen),
+                "deliver, Latin-1": each_message("deliver", [legacy] * RUNS),
                 "deliver, 10 MB": each_message("deliver", [large] * RUNS),
             }
         )

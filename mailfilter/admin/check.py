@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 
-from mailfilter.admin.check_servers import check_servers, listening
+from mailfilter.admin.check_servers import check_database, check_servers, listening
 from mailfilter.admin.findings import Finding, access, name_of
 from mailfilter.admin.status import age, standing
 from mailfilter.config.location import is_url
@@ -18,7 +18,7 @@ from mailfilter.errors import MailfilterError, describe
 from mailfilter.mailboxes.mailbox import INBOX, Folder, Mailbox, Role
 from mailfilter.mailboxes.places import folder_path
 from mailfilter.sorting.mailbox_of import mailbox_of
-from mailfilter.sorting.ownership import Owner, daemon_owner
+from mailfilter.sorting.ownership import Owner, account_of, daemon_owner
 from mailfilter.sorting.store import ModelStore, open_store
 from mailfilter.sorting.users import User
 
@@ -43,6 +43,8 @@ def check(config: Config, users: Sequence[User]) -> Iterator[Finding]:
     if not users:
         where = f": nothing matches {config.users.mailbox}" if config.users.mailbox else ""
         yield Finding("problem", f"there are no users{where}")
+    if config.store.postgres:
+        yield check_database(config.store.postgres)
     store = open_store(config)
     sound = 0
     for user in users:
@@ -68,7 +70,7 @@ def _files(config: Config, daemon: Owner | None) -> Iterator[Finding]:
 
 
 def _user(config: Config, store: ModelStore, user: User, daemon: Owner | None) -> Iterator[Finding]:
-    owner = daemon if user.uid is None or user.gid is None else Owner(user.uid, user.gid)
+    owner = account_of(user) or daemon
     model = standing(store, user)
     if model.fault:
         yield Finding("problem", f"{model.fault}; mail stays in INBOX until the next training")

@@ -1,4 +1,4 @@
-"""Checks of what lies around the daemon: its sockets, its next hops, Postfix and Dovecot.
+"""Checks of what lies around the daemon: its sockets, its next hops and the other servers.
 
 No mail is sent, and nothing is changed.
 """
@@ -12,7 +12,7 @@ from mailfilter.admin import postfix, programs
 from mailfilter.admin.findings import Finding, access
 from mailfilter.config.servers import parse_address
 from mailfilter.config.site import Config
-from mailfilter.errors import describe
+from mailfilter.errors import MailfilterError, describe, import_extra
 from mailfilter.sorting.ownership import Owner
 
 _PATIENCE = 10  # Seconds.
@@ -50,6 +50,21 @@ def check_servers(config: Config, daemon: Owner | None) -> Iterator[Finding]:
         dovecot = programs.output_of("doveconf", "-n")
         if dovecot and "mailfilter.sieve" not in dovecot:
             yield Finding("warning", "Dovecot does not run mailfilter.sieve, so it files nothing")
+
+
+def check_database(address: str) -> Finding:
+    """Whether PostgreSQL takes connections. Only the daemon's account may know the password."""
+    try:
+        psycopg = import_extra("psycopg", "postgres")
+    except MailfilterError as error:
+        return Finding("problem", f"[store] postgres: {error}")
+    try:
+        settings = psycopg.conninfo.make_conninfo(address, connect_timeout=_PATIENCE)
+    except psycopg.Error:  # Its text may quote a password.
+        return Finding("problem", "[store] postgres is not a PostgreSQL connection string")
+    if psycopg.pq.PGconn.ping(settings.encode()) == psycopg.pq.Ping.OK:
+        return Finding("ok", "PostgreSQL answers")
+    return Finding("problem", "PostgreSQL does not answer, so no model can be trained or fetched")
 
 
 def _connect(text: str) -> socket.socket:

@@ -14,7 +14,7 @@ from mailfilter.admin import pieces, postfix, programs
 from mailfilter.admin.setup import PASSWORD_FILE, SERVERS, Setup, Way
 from mailfilter.config.location import is_url
 from mailfilter.config.servers import parse_address
-from mailfilter.config.site import SITE_CONFIG, SITE_STATE, personal_config
+from mailfilter.config.site import SITE_CONFIG, SITE_STATE
 from mailfilter.durable import replacing
 from mailfilter.errors import MailfilterError
 from mailfilter.sorting.ownership import create_state_dir
@@ -50,8 +50,7 @@ class Installation:
         self._config = setup.config()
         self._folder = setup.path.parent
         self._program = _plain(programs.own_path())
-        found_anyway = personal_config() if setup.personal else SITE_CONFIG
-        self._flag = "" if setup.path == found_anyway else f" --config {_plain(setup.path)}"
+        self._flag = f" --config {_plain(setup.path)}"
 
     def write(self, overwrite: bool) -> list[Path]:
         """Write the configuration and its pieces. Without `overwrite`, no file is changed."""

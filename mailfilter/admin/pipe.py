@@ -13,7 +13,7 @@ from mailfilter.errors import describe
 from mailfilter.message.splicing import split_preamble
 from mailfilter.parallel import parallel_map
 from mailfilter.sorting.delivery import Parcel, store
-from mailfilter.sorting.ownership import FILE_MODE, Owner, become, daemon_owner
+from mailfilter.sorting.ownership import FILE_MODE, Owner, account_of, become, daemon_owner
 from mailfilter.sorting.users import Recipient, User
 from mailfilter.sorting.verdict import Verdict, unjudged
 from mailfilter.terminal import printable
@@ -70,9 +70,7 @@ def _owner(config: Config, user: User) -> Owner | None:
     """Whom root becomes before it touches a site's mail."""
     if os.geteuid() != 0 or config.mailbox:
         return None
-    if user.uid is not None and user.gid is not None:
-        return Owner(user.uid, user.gid)
-    return daemon_owner(config)
+    return account_of(user) or daemon_owner(config)
 
 
 def _log(user: User, line: str) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 from mailfilter.admin import postfix, programs
 from mailfilter.config.loading import parse_config
 from mailfilter.config.location import PLACEHOLDER, is_url
-from mailfilter.config.site import SITE_CONFIG, SITE_STATE, Config, personal_config
+from mailfilter.config.site import SITE_CONFIG, SITE_STATE, Config, personal_config, personal_state
 from mailfilter.errors import MailfilterError
 from mailfilter.sorting.ownership import daemon_owner
 
@@ -103,7 +103,9 @@ def completed(setup: Setup) -> Setup:
     if reason := _objection(setup, way):
         raise MailfilterError(reason)
     if setup.personal:
-        return replace(setup, way=way, path=setup.path or personal_config())
+        # Written out, since cron and the mail server do not see this shell's XDG variables.
+        state_dir = setup.state_dir or str(personal_state())
+        return replace(setup, way=way, path=setup.path or personal_config(), state_dir=state_dir)
     mta = {} if setup.exim else postfix.settings()
     local = postfix.items(mta.get("mydestination", "")) if setup.system else []
     if way not in SERVERS and not setup.mailbox:

@@ -53,6 +53,11 @@ def prepare_state(config: Config, user: User) -> Owner | None:
     return owner if owner.uid else None
 
 
+def account_of(user: User) -> Owner | None:
+    """The user's own identity, if they are a system account."""
+    return None if user.uid is None or user.gid is None else Owner(user.uid, user.gid)
+
+
 def daemon_owner(config: Config) -> Owner | None:
     """Whom the daemon runs as, or None if nothing but root is in sight.
 

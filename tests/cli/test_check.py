@@ -8,6 +8,7 @@ from mailfilter.admin import programs
 from mailfilter.admin.programs import find
 from mailfilter.cli.main import run
 from tests.support.instances import OWNER, free_port, give_to_owner, public_folder
+from tests.support.postgres import Postgres
 from tests.support.programs import require, require_root
 from tests.support.sample_site import furnish, message
 from tests.support.sink import Sink
@@ -157,3 +158,14 @@ def test_a_dovecot_without_our_script(check, root, sink):
     require("doveconf")
     (root / "dovecot.conf").write_text("ssl = no\n")
     assert "Dovecot does not run mailfilter.sieve" in check(f"[milter]\nlisten = {sink}")
+
+
+def test_a_database_that_is_down(check):
+    found = check(f'[store]\npostgres = "postgresql://127.0.0.1:{free_port()}/mail"')
+    assert found.startswith("problem: PostgreSQL does not answer")
+
+
+@pytest.mark.real_servers
+def test_a_database_that_is_up(check, root):
+    with Postgres(root) as database:
+        assert check(f'[store]\npostgres = "{database.new_database()}"') == ""

@@ -6,7 +6,7 @@ import pytest
 from mailfilter.admin import postfix, programs
 from mailfilter.cli.main import run
 from mailfilter.config.loading import load_config
-from mailfilter.config.site import personal_config
+from mailfilter.config.site import personal_config, personal_state
 from tests.support.instances import OWNER, give_to_owner
 
 TEMPLATE = "mail/{domain}/{local}/Maildir"
@@ -106,9 +106,13 @@ def test_exim(init):
     assert "postconf" not in printed
 
 
-def test_one_person_needs_no_flag_afterwards(init, tmp_path):
-    assert "--config" not in init("--mailbox", 'My "Büro"')
-    assert load_config(personal_config()).mailbox == f'{tmp_path}/My "Büro"'
+def test_one_persons_files_are_found_without_their_shells_variables(init, tmp_path, monkeypatch):
+    path, state = personal_config(), personal_state()
+    init("--mailbox", 'My "Büro"')
+    monkeypatch.delenv("XDG_STATE_HOME")
+    config = load_config(path)
+    assert (config.mailbox, config.state_dir) == (f'{tmp_path}/My "Büro"', state)
+    assert f"deliver --config {path} ||" in path.with_name("forward").read_text()
 
 
 def test_an_imap_account(init):

@@ -1,6 +1,5 @@
 """The shipped recipes for one person, as `mailfilter init` fits them."""
 
-import os
 import subprocess
 
 import pytest
@@ -32,7 +31,6 @@ def set_up(way, root):
 def procmail(root, recipes, raw):
     """With -m and these variables, procmail touches nothing outside `root`."""
     settings = [f"MAILDIR={root}", f"DEFAULT={root}/Maildir/", f"ORGMAIL={root}/orgmail"]
-    settings.append(f"XDG_STATE_HOME={os.environ['XDG_STATE_HOME']}")
     command = [require("procmail"), "-m", *settings, recipes]
     subprocess.run(command, input=ENVELOPE + raw, check=True, cwd=root)
     ((folder, (kept,)),) = stored(root / "Maildir").items()

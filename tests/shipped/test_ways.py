@@ -64,9 +64,10 @@ class Site:
         give_to_owner(dovecot.mail)
         give_to_owner(root / "state")
         self._follow_init(root)
-        with self.config.open("a") as file:
+        with self.config.open("a", encoding="utf-8") as file:
             file.write(f'workers = 1\n[user."{BOB}"]\n')
             file.write('rules = [{ folder = "Receipts", domain = "spanworks.example" }]\n')
+            file.write(f'[[sorting.rules]]\nfolder = "{"ü" * 50}"\ntag = "long"\n')
         self.daemon = stack.enter_context(Daemon(self.config))
         stack.enter_context(dovecot)
         stack.enter_context(self.postfix)
@@ -156,15 +157,17 @@ def test_a_bounce_tells_the_sender_no_folder_name(site):
     assert b"Work" not in bounce
 
 
-def test_a_delivery_report_tells_the_sender_no_folder_name(site):
+@pytest.mark.parametrize("recipient", [ANN, "ann+long@example.org"])
+def test_a_delivery_report_tells_the_sender_no_folder_name(site, recipient):
     site.empty()
     with smtplib.SMTP("127.0.0.1", site.postfix.port, "client.test") as client:
         raw = signed("Work").replace(b"\n", b"\r\n")
-        client.sendmail(SENDER, [ANN], raw, rcpt_options=["NOTIFY=SUCCESS"])
+        client.sendmail(SENDER, [recipient], raw, rcpt_options=["NOTIFY=SUCCESS"])
     site.postfix.drain()
     (report,) = site.sink.to(SENDER)
     assert b"Bearing replacement" in report
     assert b"Work" not in report
+    assert b"=?utf-8?b?" not in report
 
 
 def test_the_users_own_sieve_rules_come_first(site):
