@@ -18,7 +18,7 @@ def lmtp_transport(port):
 @contextmanager
 def mail_system(site, way, users, workers=1):
     """Configure `site` for the way, and run all but the daemon. Yields Postfix and Dovecot."""
-    with Dovecot(site.root, users) as dovecot:
+    with Dovecot(site.root, users, settings="maildir_very_dirty_syncs = yes") as dovecot:
         give_to_owner(site.root / "mail")
         main, master = lmtp_transport(dovecot.lmtp_port), ""
         hops = {"proxy_to": dovecot.lmtp_port} if way == "proxy" else {}
@@ -35,6 +35,7 @@ def mail_system(site, way, users, workers=1):
                 f"127.0.0.1:{back} inet n - n - - smtpd -o content_filter="
                 " -o smtpd_authorized_xforward_hosts=127.0.0.1\n"
             )
+        main += "lmtp_destination_concurrency_limit = 6\n"
         site.configure(daemon=f"workers = {workers}", **hops)
         with Postfix(site.root, main=main, master=master) as postfix:
             yield postfix, dovecot

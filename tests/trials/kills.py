@@ -2,7 +2,7 @@
 
     python -m tests.trials.kills [WAY...] [--messages 20000] [--kills 60]
 
-It needs root, Postfix, Dovecot and 1 GB in /dev/shm.
+It needs root, Postfix and Dovecot.
 """
 
 import argparse
@@ -49,6 +49,7 @@ class _Trial:
         self.site, self.postfix, self.daemon, self.messages = site, postfix, daemon, messages
         self.samples = [message(name) for name in ("Work", "Junk", "Travel")] + [b"A: b\n\n"]
         self.sent = []
+        self.found = Counter()
         self.over = threading.Event()
 
     def message(self, serial):
@@ -100,33 +101,48 @@ class _Trial:
     def retrain(self):
         """Returns how often a model was replaced."""
         count = 0
-        while not (count and self.over.wait(2)):
+        while not (count and self.over.wait(6)):
             model = self.site.model(USERS[count % 3])
             before = model.stat().st_ino
             # The user reads a message, so there is something to learn.
             moved = self.site.maildir(USERS[count % 3]) / f".Work/cur/{time.time_ns()}.trial:2,S"
             moved.write_bytes(b"Message-ID: <%d@trial>\n%b" % (time.time_ns(), self.samples[0]))
-            arguments = ["train", "--config", self.site.config, "--user", USERS[count % 3]]
+            arguments = [
+                "train",
+                "--force",
+                "--config",
+                self.site.config,
+                "--user",
+                USERS[count % 3],
+            ]
             subprocess.run([*MAILFILTER, *arguments], check=True, stdout=subprocess.DEVNULL)
             count += model.stat().st_ino != before
             if self.over.is_set():
                 break
         return count
 
-    def tally(self):
-        """Copies expected, lost, damaged and duplicated."""
-        wanted = {(to, n) for n in range(self.messages) for to in self.recipients(n)}
-        found, damaged = Counter(), 0
+    def read_mail(self):
+        """Like users who fetch their mail, it keeps the folders small."""
+        while not self.over.wait(1):
+            self.collect(older_than=time.time() - 2)
+
+    def collect(self, older_than):
         for user in USERS:
             for path in self.site.maildir(user).glob("**/new/*"):
-                text = path.read_bytes()
-                serial = re.search(rb"\nX-Serial: (\d+)\n", text)
-                if serial and text.endswith(self.message(int(serial[1]))):
-                    found[user, int(serial[1])] += 1
-                else:
-                    damaged += 1
-        strays = len(found.keys() - wanted)
-        return len(wanted), len(wanted - found.keys()), damaged + strays, found.total() - len(found)
+                if path.stat().st_mtime < older_than:
+                    text = path.read_bytes()
+                    path.unlink()
+                    serial = re.search(rb"\nX-Serial: (\d+)\n", text)
+                    is_whole = serial and text.endswith(self.message(int(serial[1])))
+                    self.found[user, int(serial[1]) if is_whole else None] += 1
+
+    def tally(self):
+        """Copies expected, lost, damaged (or with the wrong user) and duplicated."""
+        self.collect(older_than=float("inf"))
+        wanted = {(to, n) for n in range(self.messages) for to in self.recipients(n)}
+        damaged = sum(self.found[key] for key in self.found.keys() - wanted)
+        duplicates = sum(self.found[key] - 1 for key in self.found.keys() & wanted)
+        return len(wanted), len(wanted - self.found.keys()), damaged, duplicates
 
 
 def run(way, messages, kills):
@@ -139,17 +155,19 @@ def run(way, messages, kills):
         with (
             mail_system(site, way, USERS, workers=2) as (postfix, _),
             Daemon(site.config) as daemon,
-            ThreadPoolExecutor(_SENDERS + 1) as threads,
+            ThreadPoolExecutor(_SENDERS + 2) as threads,
         ):
             trial = _Trial(site, postfix, daemon, messages)
             try:
                 training = threads.submit(trial.retrain)
+                reading = threads.submit(trial.read_mail)
                 senders = threads.map(trial.send, range(_SENDERS))
                 trial.kill(kills)
                 list(senders)
                 postfix.drain(300)
             finally:
                 trial.over.set()
+            reading.result()
             new_models = training.result()
             bounced = sum(status == "bounced" for _, _, status in postfix.deliveries())
         copies, lost, damaged, duplicates = trial.tally()
