@@ -27,7 +27,7 @@ log = logging.getLogger("mailfilter")
 
 SETTLE_SECONDS = 0.3  # One drag moves many files, and one move can take several steps.
 CENSUS_SECONDS = 5.0  # Between looks for new users, unless looking is slow.
-_CENSUS_SHARE = 0.01
+_CENSUS_SHARE = 0.02
 _RESTART_SECONDS = 300.0  # An account's watch ends only for a fault such as a wrong password.
 
 
@@ -107,13 +107,13 @@ class Watcher:
             self._settling.setdefault(user, time.monotonic() + SETTLE_SECONDS)
 
     def _take_census(self) -> None:
-        started = time.monotonic()
+        started = time.process_time()
         try:
             users = self._census()
         except (MailfilterError, OSError) as error:
             self._complain(None, error)
             users = []
-        pause = max(CENSUS_SECONDS, (time.monotonic() - started) / _CENSUS_SHARE)
+        pause = max(CENSUS_SECONDS, (time.process_time() - started) / _CENSUS_SHARE)
         for user in users:
             self._complain(user, self._welcome(user))
         self._next_census = time.monotonic() + pause
