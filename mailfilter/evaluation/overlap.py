@@ -25,6 +25,7 @@ SNIPPET_WORDS = 12
 _KEPT = 0.7  # The share of a copy's pairs that survive its editing.
 _POSSIBLE_PAIRS = 50_000  # Added to the source's length, so that a short one's pairs are rare too.
 _MOST_PLACES = 16  # A pair leads to only this many snippets, so the search takes linear time.
+_AT_ONCE = 4096  # Snippets, which bounds the memory.
 _SHORTEST = 8  # Words. Anyone may write a shorter run independently.
 _DRIFT = 6  # Words put in or left out, or changed in a row, within one passage.
 _WORD = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\xad\u0300-\u036f\u200b-\u200d])+")
@@ -70,6 +71,8 @@ class _Snippets(NamedTuple):
     size: int
     matrix: Any
     """[snippet, pair]: counts."""
+    frequencies: Numbers
+    """[pair], in the whole text."""
 
     def of(self, snippet: int) -> Iterator[tuple[int, int]]:
         """Each of its pairs, after its place in the text."""
@@ -95,18 +98,30 @@ def _cut(pairs: Numbers, size: int, kinds: int) -> _Snippets:
     bounds = np.arange(len(starts) + 1) * size
     matrix = csr_array((np.ones(len(columns)), columns, bounds), (len(starts), kinds))
     matrix.sum_duplicates()
-    return _Snippets(pairs, starts, size, matrix)
+    return _Snippets(pairs, starts, size, matrix, np.bincount(pairs, minlength=kinds))
 
 
-def _candidates(source: _Snippets, suspect: _Snippets) -> tuple[Numbers, Numbers]:
-    """The snippets of the suspect and of the source that share two pairs or more."""
+def _candidates(source: _Snippets, suspect: _Snippets) -> Iterator[tuple[Numbers, Numbers]]:
+    """Some of the suspect's snippets at a time, with those of the source that share most pairs."""
     places = source.matrix.T.tocsr()
     ranks = np.arange(places.nnz) - places.indptr[:-1].repeat(np.diff(places.indptr))
     places.data = (ranks < _MOST_PLACES).astype(np.float32)
     places.eliminate_zeros()
-    shared = (suspect.matrix.astype(np.float32) @ places).tocoo()
-    likely = shared.data >= min(2, source.size)
-    return shared.row[likely], shared.col[likely]
+    for start in range(0, len(suspect.starts), _AT_ONCE):
+        shared = (suspect.matrix[start : start + _AT_ONCE].sign() @ places).tocoo()
+        most = np.zeros(_AT_ONCE)
+        np.maximum.at(most, shared.row, shared.data)
+        likely = shared.data >= np.maximum(most * _KEPT, min(2, source.size))[shared.row]
+        if likely.any():
+            yield shared.row[likely] + start, shared.col[likely]
+
+
+def _by_rarity(rows: Any, source: _Snippets) -> Any:
+    """Counts times their rarity in the source. Each row keeps its sum."""
+    rows = rows.copy()
+    rows.data *= rarity(source.frequencies[rows.indices], len(source.pairs))
+    rows.data *= (source.size / rows.sum(axis=1)).repeat(np.diff(rows.indptr))
+    return rows
 
 
 def _log_odds(variant: str, copies: Any, originals: Any, source: _Snippets) -> NDArray[np.float64]:
@@ -114,20 +129,14 @@ def _log_odds(variant: str, copies: Any, originals: Any, source: _Snippets) -> N
 
     New text draws each pair by chance. A copy draws it from its snippet, or else by chance.
     """
-    frequencies = np.bincount(source.pairs, minlength=copies.shape[1])
-    chance = (frequencies + 1) / (len(source.pairs) + _POSSIBLE_PAIRS)
     if variant == "bernoulli":
         copies, originals = copies.sign(), originals.sign()
     elif variant == "tfidf":
-        rarities = rarity(frequencies, len(source.pairs))
-        copies, originals = (rows.multiply(rarities).tocsr() for rows in (copies, originals))
-        copies, originals = (
-            rows.multiply((source.size / rows.sum(axis=1))[:, None]).tocsr()
-            for rows in (copies, originals)
-        )
+        copies, originals = _by_rarity(copies, source), _by_rarity(originals, source)
+    chance = (source.frequencies[originals.indices] + 1) / (len(source.pairs) + _POSSIBLE_PAIRS)
     edited = np.log(1 - _KEPT)
     gains = originals.copy()
-    gains.data = np.log1p(_KEPT / (1 - _KEPT) * gains.data / source.size / chance[gains.indices])
+    gains.data = np.log1p(_KEPT / (1 - _KEPT) * gains.data / source.size / chance)
     odds = copies.multiply(gains).sum(axis=1) + edited * copies.sum(axis=1)
     if variant == "bernoulli":  # The snippet's pairs that are absent count against it too.
         odds += edited * (originals.sum(axis=1) - copies.multiply(originals).sum(axis=1))
@@ -142,6 +151,7 @@ class _Run:
     matches: dict[int, int]
     """From the places of pairs in the suspect to their places in the source."""
     log_odds: NDArray[np.float64]
+    first: int
     last: int
 
     def leads_to(self, here: int, there: int) -> bool:
@@ -162,29 +172,33 @@ def _aligned(
     return {here: there for here, there in found if abs(there - here - usual) <= _DRIFT}
 
 
+def _copied(
+    source: _Snippets, suspect: _Snippets, variants: Sequence[str]
+) -> Iterator[tuple[int, Numbers, NDArray[np.float64]]]:
+    """Each snippet that is found copied, its possible originals, best first, and their log odds."""
+    for copies, originals in _candidates(source, suspect):
+        rows = suspect.matrix[copies], source.matrix[originals]
+        odds = np.stack([_log_odds(variant, *rows, source) for variant in variants], axis=1)
+        verdicts = np.median(odds, axis=1)  # Of three, the majority's.
+        order = np.lexsort((originals, -verdicts, copies))
+        order = order[verdicts[order] > 0]
+        for choices in np.split(order, np.flatnonzero(np.diff(copies[order], prepend=-1)))[1:]:
+            yield copies[choices[0]], originals[choices], odds[choices]
+
+
 def _runs(source: _Snippets, suspect: _Snippets, variants: Sequence[str]) -> list[_Run]:
-    copies, originals = _candidates(source, suspect)
-    if not len(copies):
-        return []
-    rows = suspect.matrix[copies], source.matrix[originals]
-    odds = np.stack([_log_odds(variant, *rows, source) for variant in variants], axis=1)
-    verdicts = np.median(odds, axis=1)  # Of three, the majority's.
-    order = np.lexsort((originals, -verdicts, copies))
-    order = order[verdicts[order] > 0]
     runs: list[_Run] = []
-    for choices in np.split(order, np.flatnonzero(np.diff(copies[order], prepend=-1)))[1:]:
-        # Where the source repeats itself, stay with the place that the passage has come from.
-        run, chosen = runs[-1] if runs else None, choices[0]
-        if run:
-            expected = suspect.starts[copies[chosen]] + run.matches[run.last] - run.last
-            near = choices[abs(source.starts[originals[choices]] - expected) <= source.size // 2]
-            chosen = near[0] if len(near) else chosen
-        matches = _aligned(suspect.of(copies[chosen]), source.of(originals[chosen]))
+    for copy, originals, odds in _copied(source, suspect, variants):
+        run, chosen = runs[-1] if runs else None, 0
+        if run:  # Where the source repeats itself, stay with the place that we have come from.
+            expected = suspect.starts[copy] + run.matches[run.last] - run.last
+            chosen = int((abs(source.starts[originals] - expected) <= source.size // 2).argmax())
+        matches = _aligned(suspect.of(copy), source.of(originals[chosen]))
         if run and run.leads_to(*min(matches.items())):
-            run.matches |= matches
+            run.matches |= {here: at for here, at in matches.items() if here >= run.first}
             run.log_odds, run.last = np.maximum(run.log_odds, odds[chosen]), max(run.last, *matches)
         elif fresh := {here: at for here, at in matches.items() if not run or here > run.last + 1}:
-            runs.append(_Run(fresh, odds[chosen], max(fresh)))
+            runs.append(_Run(fresh, odds[chosen], min(fresh), max(fresh)))
     return runs
 
 
@@ -196,7 +210,7 @@ def find(
     size = min(words - 1, len(source_pairs), len(suspect_pairs))
     passages = []
     for run in _runs(_cut(source_pairs, size, kinds), _cut(suspect_pairs, size, kinds), variants):
-        here = range(min(run.matches), run.last + 2)
+        here = range(run.first, run.last + 2)
         there = range(min(run.matches.values()), max(run.matches.values()) + 2)
         copied = {*run.matches, *(place + 1 for place in run.matches)}
         # A Chinese word has about two characters.

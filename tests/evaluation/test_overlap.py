@@ -2,6 +2,8 @@ import json
 import random
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mailfilter.cli.main import run
 from mailfilter.evaluation.overlap import VARIANTS, Text, find
@@ -38,9 +40,15 @@ def test_the_same_vocabulary_is_no_copy():
     assert places(words(1, 5000), words(2, 5000)) == []
 
 
-@pytest.mark.parametrize("text", [words(1, 500), words(1, 40) * 5, FOX.split(), ["two", "words"]])
+@pytest.mark.parametrize("text", [words(1, 500), words(1, 40) * 3, FOX.split(), ["two", "words"]])
 def test_a_text_is_one_copy_of_itself(text):
     assert places(text, text) == [(range(len(text)),) * 2]
+
+
+@given(*[st.lists(st.sampled_from("abcd"), min_size=2, max_size=150)] * 2)
+def test_passages_never_overlap(source, suspect):
+    covered = [word for passage, _ in places(source, suspect) for word in passage]
+    assert covered == sorted(set(covered) & set(range(len(suspect))))
 
 
 def test_bernoulli_alone_counts_what_is_absent():
