@@ -23,14 +23,15 @@ def configure(parser: ArgumentParser) -> None:
 def run(arguments: Namespace) -> int:
     config, user = chosen_user(arguments)
 
-    def erase(user: User) -> None:
+    def erase(user: User) -> bool:
         act_as_owner(config, user)
-        forget(config, user)
+        return forget(config, user)
 
     # In a child, since only root can then remove a system account's directory. While that is
     # there, someone who has left would still count as a user.
-    list(parallel_map(erase, [user]))
+    (found,) = parallel_map(erase, [user])
     with suppress(OSError):
         user.state_dir.rmdir()
-    print(f"Erased what was kept in {user.state_dir}.")
+    whose = arguments.user or user.mailbox
+    print(f"Erased what was kept for {whose}." if found else f"Nothing was kept for {whose}.")
     return 0

@@ -53,13 +53,15 @@ def rollback(config: Config, user: User) -> Summary:
     return earlier.summary
 
 
-def forget(config: Config, user: User) -> None:
-    """Erase the user's model and every file in their state directory."""
+def forget(config: Config, user: User) -> bool:
+    """Erase the user's model and every file in their state directory. False if there was none."""
     store = open_store(config)
     with _claim(store, user):
+        found = user.model.exists() or any(user.state_dir.glob("[!.]*"))
         store.remove(user)
         for path in user.state_dir.iterdir():
             path.unlink()
+    return found
 
 
 def _claim(store: ModelStore, user: User) -> AbstractContextManager[bool]:

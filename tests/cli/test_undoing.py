@@ -37,15 +37,16 @@ def test_a_damaged_previous_model_is_not_brought_back(home, capsys):
     assert home.user.model.read_bytes() == before
 
 
-def test_forget_erases_one_users_state_and_no_mail(home, tmp_path):
+def test_forget_erases_one_users_state_and_no_mail(home, tmp_path, capsys):
     other = Home(tmp_path, "bob@example.org").fill()
     other.train()
     for path in home.messages("Junk"):
         path.unlink()
     home.train()
     before = home.snapshot()
-    for _ in range(2):
+    for start in ("Erased", "Nothing was kept"):
         assert home.run("forget") == 0
+        assert capsys.readouterr().out.startswith(start)
         assert not home.user.state_dir.exists()
     assert home.verdict(bulletin("Work", 1)).action == "unjudged"
     assert home.snapshot() == before and other.user.model.exists()
