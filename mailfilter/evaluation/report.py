@@ -35,6 +35,10 @@ def _text(text: str) -> str:
     return escape(printable(" ".join(text.split())))
 
 
+def _noted(text: str, note: str) -> _Markup:
+    return _Markup(f"<bdi>{_text(text)}</bdi><small>{_text(note)}</small>")
+
+
 def _percent(part: float, whole: float) -> _Number:
     return _Number(f"{part / whole:.1%}" if whole else "–")
 
@@ -109,9 +113,10 @@ def _folders(preview: Preview) -> str:
         right, wrong = _filings(cases)
         why = preview.summary.passed_over.get(name)
         counts = len(cases), right, wrong, len(cases) - right - wrong, intruders[name]
-        rows.append([name, _bar(right, wrong, len(cases)), *counts, f"no: {why}" if why else "yes"])
+        note = f"Gets no mail for now: {why}" if why else ""
+        rows.append([_noted(name, note), _bar(right, wrong, len(cases)), *counts])
     headings = ["Tested", "Filed here", "Filed elsewhere", "Left in INBOX", "Wrongly sent here"]
-    return _table(["Folder", "", *headings, "Gets mail now"], rows)
+    return _table(["Folder", "", *headings], rows)
 
 
 def _thresholds(preview: Preview, spam: bool) -> str:
@@ -155,10 +160,7 @@ def _suspects(cases: Sequence[Case]) -> str:
     odd.sort(key=lambda case: -case.probability)
     rows: list[list[_Cell]] = [
         [
-            _Markup(
-                f"<bdi>{_text(case.subject) or '(no subject)'}</bdi>"
-                f"<small>{_date(case.time)} <bdi>{_text(case.sender)}</bdi></small>"
-            ),
+            _noted(case.subject or "(no subject)", f"{_date(case.time)} {case.sender}"),
             case.kept,
             case.best or "",
             _percent(case.probability, 1),

@@ -43,7 +43,7 @@ def test_the_page_says_what_would_have_happened(mailbox, capsys):
     rows = {row[0]: row[2:] for row in folders}
     assert rows.keys() == {"INBOX", FOLDER, "dogs", "Junk"}
     assert rows["INBOX"][:4] == ["39", "0", "0", "39"]
-    assert rows["Junk"] == ["40", "40", "0", "0", "0", "yes"]
+    assert rows["Junk"] == ["40", "40", "0", "0", "0"]
     filed = [float(row[2].rstrip("%")) for row in thresholds]
     assert filed == sorted(filed, reverse=True)
     assert filed[0] > 60
@@ -61,8 +61,10 @@ def test_in_a_browser_subjects_and_folder_names_stay_text(mailbox, tmp_path):
     assert suspect[1] == FOLDER
 
 
-def test_a_mailbox_with_only_an_inbox_would_have_nothing_filed(tmp_path, capsys):
-    report(write_mail(tmp_path / "mail", ["INBOX"], 40))
+def test_a_mailbox_that_is_nearly_all_inbox_would_have_nothing_filed(tmp_path, capsys):
+    root = write_mail(tmp_path / "mail", ["INBOX"], 40)
+    write(root / "news" / "0040.eml", mail("news", 40, START + 4 * DAY))
+    assert "Gets no mail for now: too few examples" in report(root).read_text()
     assert "0.0% would have been filed: 0 of 20" in capsys.readouterr().out
 
 
