@@ -23,10 +23,17 @@ def configure(parser: ArgumentParser) -> None:
     add_user_options(parser, everyone=True)
 
 
+def _stop(*_: object) -> None:
+    """Repeatedly, since an exception is lost if it strikes a finaliser or a failing cleanup."""
+    signal.alarm(3)
+    sys.exit(0)
+
+
 def run(arguments: Namespace) -> int:
     config, users = chosen_users(arguments)
     capture_libraries()
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
+    for number in (signal.SIGTERM, signal.SIGALRM):
+        signal.signal(number, _stop)
     if arguments.all:
         Watcher(config, Users(config).all).run()
     if is_url(users[0].mailbox):

@@ -47,7 +47,10 @@ def watching(home, *flags, command=MAILFILTER):
     finally:
         family = descendants(process.pid)
         process.terminate()
-        assert process.wait(30) == 0, text_of(path)
+        try:
+            assert process.wait(30) == 0, text_of(path)
+        finally:
+            process.kill()
     assert "Traceback" not in text_of(path)
     wait_for(lambda: not any(map(is_alive, family)), "its children to end")
 
@@ -85,6 +88,13 @@ def test_a_refusal_is_logged_and_watching_goes_on(tmp_path):
         for path in [*home.messages("INBOX"), *home.messages("Work")]:
             home.move(path, "Junk")
         logged("the present model stays")
+
+
+def test_it_stops_even_if_the_first_signal_is_swallowed(tmp_path):
+    swallow = "with contextlib.suppress(SystemExit): w.log.info('deaf'); time.sleep(60)"
+    command = patched(f"import contextlib, time; w.Watcher._start = lambda _: exec({swallow!r})")
+    with watching(Home(tmp_path), "--all", command=command) as logged:
+        logged("deaf")
 
 
 def test_it_says_which_limit_stops_it(tmp_path):
