@@ -50,19 +50,24 @@ class Calibration:
     slopes: tuple[float, float, float] | None = None
     """For a scorer that gives no logits itself: the factor for folders' `margins`, then the factor
     and the offset for that of spam."""
+    spam_trust: float = 1.0
+    """The factor for log odds that favour spam."""
 
     def forecast(self, scores: Floats) -> Forecast:
         logits = scores.astype(np.float64)
         if self.slopes:
             logits = margins(scores, self.spam)
-        spam_odds = np.full(len(scores), IMPOSSIBLE)
-        if self.spam is not None:
+        if self.spam is None:
+            spam_odds = np.full(len(scores), IMPOSSIBLE)
+        else:
             spam_odds = logits[:, self.spam].copy()
             logits[:, self.spam] = -np.inf
         if self.slopes:
             logits *= self.slopes[0]
             if self.spam is not None:
                 spam_odds = spam_odds * self.slopes[1] + self.slopes[2]
+        if self.spam_trust < 1:
+            spam_odds = np.minimum(spam_odds, spam_odds * self.spam_trust)
         shares = softmax(logits)
         if self.sharpness and shares.shape[1] > 1 + (self.spam is not None):
             shares = blunted(shares, np.array(self.sharpness))

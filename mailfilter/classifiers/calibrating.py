@@ -4,6 +4,7 @@ The newest mail is held out in a few blocks, each scored by what the mail before
 would have been on arrival. Those scores fix the calibration and show how well we can expect to do.
 """
 
+import math
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -28,6 +29,7 @@ _HELD_OUT_SHARE = 0.3
 _MOST_HELD_OUT = 2000
 # A block is at most this share of all, since its last message is judged without the rest of it.
 _BLOCK_SHARE = 0.1
+_ENOUGH_GOOD_MAIL = 170
 
 
 class HeldOut(NamedTuple):
@@ -80,9 +82,24 @@ def fit(
     sizes = np.bincount(examples.labels[examples.weights > 0], minlength=len(examples.classes))
     used = blocks.for_folders & ((blocks.closed == 0).sum(axis=1) > 1)
     sharpness = fit_sharpness(shares[used], blocks.labels[used], sizes)
-    calibration = replace(fitted.calibration, sharpness=sharpness.tolist())
+    calibration = replace(
+        fitted.calibration,
+        sharpness=sharpness.tolist(),
+        spam_trust=_spam_trust(examples.labels == spam, spam_weights),
+    )
     held_out = HeldOut(calibration.forecast(scores), blocks.known)
     return Calibrated(fitted.scorer, calibration), held_out
+
+
+def _spam_trust(is_spam: NDArray[np.bool_], weights: Floats) -> float:
+    """With much spam and little good mail, any new kind of good mail looks like spam.
+
+    Held-out mail cannot show that, since it is of the kinds that are known.
+    """
+    worth = np.minimum(weights * 10, 1)
+    spam, good = float(worth[is_spam].sum()), float(worth[~is_spam].sum()) + 1
+    excess = math.log(max(spam / good / 2, 1))
+    return max(1 / (1 + excess * (_ENOUGH_GOOD_MAIL / good) ** 2), 0.25)
 
 
 def _fit_default(

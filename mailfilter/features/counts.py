@@ -79,6 +79,11 @@ class Counts:
 
     def take(self, documents: NDArray[Any] | Sequence[int]) -> "Counts":
         """The given documents, in the given order."""
+        if len(documents) == 1:  # The usual case in a daemon with many users.
+            sizes = self.sizes[documents[0] : documents[0] + 1]
+            start = int(self.sizes[: documents[0]].sum())
+            words = slice(start, start + sum(sizes[0].tolist()))
+            return Counts(sizes, self.ids[words], self.times[words])
         chosen = np.asarray(documents, np.intp)
         if not len(chosen):
             return Counts(self.sizes[:0], self.ids[:0], self.times[:0])

@@ -22,7 +22,7 @@ def softmax(logits: NDArray[Any]) -> Doubles:
 
 def sigmoid(logits: NDArray[Any]) -> Doubles:
     """The probability that has these log odds."""
-    result: Doubles = np.exp(-np.logaddexp(0, -logits, dtype=np.float64))
+    result: Doubles = 1 / (1 + np.exp(np.minimum(-logits, 700), dtype=np.float64))
     return result
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING
 
@@ -45,8 +46,10 @@ def _guesses(data: bytes) -> Iterator[str]:
 
 def decode(data: bytes, label: str | None = None) -> str:
     """The text of `data`: by its label if that fits, else as UTF-8, else by detection."""
-    tries = [_codec(label)] if label else []
-    return _decoder()(data, tries, user_encodings=_guesses(data)).unicode_markup or ""
+    if label:
+        with suppress(LookupError, ValueError):
+            return data.decode(_codec(label)).removeprefix("\ufeff")
+    return _decoder()(data, user_encodings=_guesses(data)).unicode_markup or ""
 
 
 def to_utf8(data: bytes, label: str | None = None) -> bytes:

@@ -4,6 +4,7 @@ One correction cannot outweigh many older examples in a linear model, and users 
 """
 
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -24,11 +25,11 @@ _SUPERSEDED_SECONDS = 30 * 86_400
 
 def sketch(counts: Counts) -> NDArray[np.int32]:
     """[part, sample] for one message."""
-    fields = np.arange(len(Field)).repeat(counts.sizes[0])
+    starts, ids = [0, *accumulate(counts.sizes[0].tolist())], counts.ids.tolist()
     result = np.full((len(_PARTS), _SKETCH), _NONE, np.int32)
     for row, part in zip(result, _PARTS, strict=True):
-        ids = np.unique(counts.ids[(fields >= part[0]) & (fields <= part[-1])])[:_SKETCH]
-        row[: len(ids)] = ids
+        smallest = sorted(set(ids[starts[part[0]] : starts[part[-1] + 1]]))[:_SKETCH]
+        row[: len(smallest)] = smallest
     return result
 
 

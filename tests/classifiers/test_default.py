@@ -55,6 +55,20 @@ def test_a_junk_folder_leaves_the_choice_between_the_others_alone():
     assert beside[:2] == pytest.approx(without, abs=0.02)
 
 
+def test_much_spam_and_little_good_mail_make_it_cautious():
+    spam = [("Junk", note("pills", n)) for n in range(400)]
+    balanced, lopsided = (
+        fitted([*GOOD[:40], *some], ["Work", "Home", "Junk"]) for some in (spam[:40], spam)
+    )
+    doubtful = note("strange", 1, prose("pills", 500, 8))
+    assert lopsided(doubtful).spam_odds[0] < 2
+    assert (
+        0
+        < lopsided(note("pills", 500)).spam_odds[0]
+        < balanced(note("pills", 500)).spam_odds[0] / 2
+    )
+
+
 def test_what_comes_first_outweighs_a_long_tail():
     forecast = fitted(MIXED, ["Work", "Home", "Junk"])
     padded = note("pills", 500, prose("work", 500, 2000), length=60)

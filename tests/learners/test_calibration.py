@@ -24,11 +24,12 @@ def test_no_examples_one_class_or_no_errors_stay_near_the_prior(scores):
 
 def test_blunting_makes_overconfident_probabilities_honest():
     random = np.random.default_rng(2)
-    logits = random.normal(size=(8000, 5)) * 2
-    labels, shares = drawn(random, softmax(logits)), softmax(logits * 2)
+    shares = softmax(random.normal(size=(8000, 5)) * 5)
+    labels = drawn(random, 0.9 * shares + 0.1 / 5)  # A tenth is filed at random.
     honest = blunted(shares, fit_sharpness(shares, labels, np.bincount(labels)))
     sure = honest.max(axis=1) > 0.85
     right = honest.argmax(axis=1) == labels
     assert right[sure].mean() == pytest.approx(honest.max(axis=1)[sure].mean(), abs=0.03)
+    assert right[sure].mean() < shares.max(axis=1)[sure].mean() - 0.05
     assert (honest.argmax(axis=1) == shares.argmax(axis=1)).all()
     assert honest.sum(axis=1) == pytest.approx(1)
