@@ -125,7 +125,11 @@ def _fit_default(
 def _fit_any(
     recipe: Recipe, examples: Examples, spam: int | None, spam_weights: Floats, blocks: _Blocks
 ) -> tuple[Calibrated, Floats]:
-    weights = np.where(examples.labels == spam, spam_weights, examples.weights)
+    # With one stage, an example teaches both things or neither. Trash must not become good mail.
+    good_weights = (
+        examples.weights if spam is None else np.minimum(examples.weights, spam_weights * 10)
+    )
+    weights = np.where(examples.labels == spam, spam_weights, good_weights)
     examples = replace(examples, weights=weights)
     counted = np.flatnonzero(weights)
     scores = np.zeros(blocks.open.shape, np.float32)
