@@ -22,7 +22,7 @@ class LinearScorer:
     """A bit for each id."""
     ranks: NDArray[np.int32]
     """For each 32 bits of `known`, the number of ones before them."""
-    rarities: NDArray[np.float32]
+    rarities: NDArray[Any]
     """[row]"""
     weights: NDArray[Any]
     """[row, class], in units of `scale`."""
@@ -72,7 +72,7 @@ def linear_scorer(
     """From rising `ids`, their [id, class] `weights` and their `rarities`.
 
     Other words add nothing to a score; with an `unknown_rarity` they add to their field's length.
-    `compact` rounds the weights to 16 bits.
+    `compact` rounds the weights and rarities to 16 bits.
     """
     bits = np.zeros(1 << ID_BITS, bool)
     bits[ids] = True
@@ -89,7 +89,9 @@ def linear_scorer(
         weighting,
         known,
         offsets(np.bitwise_count(known))[:-1].astype(np.int32),
-        np.append(unknown_rarity, np.ones(len(ids)) if rarities is None else rarities).astype("f4"),
+        np.append(unknown_rarity, np.ones(len(ids)) if rarities is None else rarities).astype(
+            "f2" if compact else "f4"
+        ),
         table,
         scale,
         bias.astype(np.float32),

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # In these, bytes that pass for ASCII or UTF-8 mean something else.
 _DISGUISED = ("iso-2022", "csiso2022", "hz", "utf-7", "unicode", "utf-16", "utf-32")
 # Detection takes time for each byte, and learns nothing from the ASCII that comes first.
-_TELLING = re.compile(rb"[\x80-\xff].{0,600}", re.DOTALL)
+_TELLING = re.compile(rb"[\x80-\xff].{0,400}", re.DOTALL)
 
 
 @lru_cache(maxsize=256)
