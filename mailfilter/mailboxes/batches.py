@@ -11,7 +11,15 @@ from typing import IO
 from mailfilter.errors import MailfilterError, describe
 from mailfilter.mailboxes.compression import MAGIC, expanded
 from mailfilter.mailboxes.files import MAX_MESSAGE_BYTES, Place, read_files, read_start
-from mailfilter.mailboxes.mbox_format import HEAD_BYTES, Span, is_mbox, read_span, spans, unwrap
+from mailfilter.mailboxes.mbox_format import (
+    HEAD_BYTES,
+    Span,
+    check_line_ends,
+    is_mbox,
+    read_span,
+    spans,
+    unwrap,
+)
 
 Message = tuple[str, bytes | Exception]
 
@@ -160,6 +168,7 @@ def _starts_as_mbox(path: str) -> bool:
             start = read_start(descriptor, path, HEAD_BYTES)
     except (OSError, MailfilterError):  # It is reported in its turn, and the others are judged.
         return False
+    check_line_ends(path, start)
     return is_mbox(start) or (not start and path.endswith(".mbox"))
 
 
@@ -193,6 +202,7 @@ def _mbox(path: str) -> _Run:
 
 
 def _scanned(name: str, copy: IO[bytes] | None, descriptor: int) -> _Run:
+    check_line_ends(name, os.pread(descriptor, HEAD_BYTES, 0))
     found = spans(descriptor)
     return _Spans(name, copy, found, range(len(found)))
 
@@ -201,6 +211,7 @@ def _stream(name: str, descriptor: int) -> _Run:
     """A pipe is read to its end, whatever we need of it, so that its writer does not fail."""
     with open(descriptor, "rb", closefd=False) as pipe:
         start = pipe.read(_PIECE)
+        check_line_ends(name, start)
         is_whole = len(start) < _PIECE
         if not start.startswith(MAGIC):
             if not is_mbox(start):
@@ -220,7 +231,9 @@ def _stream(name: str, descriptor: int) -> _Run:
     if start.startswith(MAGIC):
         with copy as compressed:
             copy = expanded(compressed.fileno(), name)
-        if not is_mbox(os.pread(copy.fileno(), HEAD_BYTES, 0)):
+        start = os.pread(copy.fileno(), HEAD_BYTES, 0)
+        check_line_ends(name, start)
+        if not is_mbox(start):
             with copy:
                 copy.seek(0)
                 return _Held(name, [copy.read(MAX_MESSAGE_BYTES)])

@@ -26,6 +26,7 @@ from mailfilter.mailboxes.mbox_format import (
     MAX_LINE,
     WINDOW,
     Span,
+    check_line_ends,
     date_of,
     head_end,
     is_mbox,
@@ -150,6 +151,7 @@ class MboxFolder(StoredFolder):
     def _listing(self, descriptor: int) -> Iterator[tuple[Entry, Span, int]]:
         path = self.place.path
         start = os.pread(descriptor, HEAD_BYTES, 0)
+        check_line_ends(path, start)
         if start.strip() and not is_mbox(start):
             raise MailfilterError(f"{path} is not an mbox: it does not start with a 'From ' line")
         found = spans(descriptor)

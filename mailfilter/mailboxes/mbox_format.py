@@ -14,6 +14,7 @@ from functools import lru_cache, partial
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
+from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes.files import MAX_MESSAGE_BYTES
 from mailfilter.parallel import parallel_map
 
@@ -63,6 +64,20 @@ _INTERNAL = re.compile(rb"\n(?:X-IMAP: \d|Subject: DON'T DELETE THIS MESSAGE -- 
 def is_mbox(start: bytes) -> bool:
     """Whether a file that starts like this is an mbox."""
     return _FIRST.match(start) is not None
+
+
+def is_cr_mbox(start: bytes) -> bool:
+    """Whether it is an mbox whose lines end in CR alone, as they did before Mac OS X."""
+    head = start[:MAX_LINE]
+    return b"\r" in head and b"\n" not in head and is_mbox(head.replace(b"\r", b"\n"))
+
+
+def check_line_ends(name: str, start: bytes) -> None:
+    """Refuse an mbox that would otherwise pass for a single message."""
+    if is_cr_mbox(start):
+        raise MailfilterError(
+            f"{name} is an mbox whose lines end in CR alone: convert it with tr '\\r' '\\n'"
+        )
 
 
 def has_several(start: bytes) -> bool:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 from mailfilter.errors import MailfilterError
 from mailfilter.mailboxes.files import Place, read_start, unless_gone
 from mailfilter.mailboxes.loose import SEQUENCES
-from mailfilter.mailboxes.mbox_format import has_several, is_mbox
+from mailfilter.mailboxes.mbox_format import has_several, is_cr_mbox, is_mbox
 from mailfilter.mailboxes.names import natural_order
 
 _DOCUMENTS = (".eml", ".txt", ".html", ".htm", ".xml")
@@ -40,6 +40,8 @@ def _sniff(file: Place) -> _Content:
             start = read_start(descriptor, file.path, _SNIFFED_BYTES)
         except MailfilterError:  # Reading it as what its name says will report the damage.
             return _Content.ONE
+        if is_cr_mbox(start):  # Reading it will say what is wrong.
+            start = start.replace(b"\r", b"\n")
         if is_mbox(start):
             several = len(start) == _SNIFFED_BYTES or has_several(start)
             return _Content.SEVERAL if several else _Content.ONE

@@ -87,3 +87,21 @@ def test_standard_input(data, expected):
     script = f"from {module.__name__} import batches; print(batches([])[0].read({len(A)}))"
     output = subprocess.check_output([sys.executable, "-c", script], input=data)
     assert output.decode().strip() == repr(expected)
+
+
+@pytest.mark.parametrize("path", ["old", "old.gz", "boxes"])
+def test_an_mbox_with_bare_carriage_returns_is_refused_by_name(path):
+    old = mbox(A, B).replace(b"\n", b"\r")
+    lay_out(".", {"old": old, "old.gz": gzip.compress(old)})
+    lay_out(".", {"boxes/old": old, "boxes/new": mbox(B, C)})
+    with pytest.raises(MailfilterError, match=r"old(\.gz)? is an mbox whose lines end in CR alone"):
+        batches([path])
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_so_is_one_from_a_pipe(pack):
+    reader, writer = os.pipe()
+    with open(writer, "wb") as pipe:
+        pipe.write(pack(mbox(A, B).replace(b"\n", b"\r")))
+    with open(reader), pytest.raises(MailfilterError, match="CR alone"):
+        batches([f"/dev/fd/{reader}"])
