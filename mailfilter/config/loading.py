@@ -70,6 +70,10 @@ def keys_of(section: Any) -> dict[str, Any]:
     return {field.name: _required(hints[field.name]) for field in fields}
 
 
+def _is_section(kind: Any) -> bool:
+    return dataclasses.is_dataclass(kind)
+
+
 def _required(kind: Any) -> Any:
     if get_origin(kind) in (Union, UnionType):
         (kind,) = (choice for choice in get_args(kind) if choice is not NoneType)
@@ -134,7 +138,7 @@ def _build(section: Any, values: dict[str, Any], where: str) -> Any:
 
 
 def _convert(value: Any, kind: Any, where: str, base: Path) -> Any:
-    if dataclasses.is_dataclass(kind):
+    if _is_section(kind):
         return _build(kind, _values(keys_of(kind), value, where, base), where)
     if kind is Path or kind == Location:
         if not _expect(value, str, where).strip() or "\0" in value:
@@ -179,9 +183,7 @@ def _suggestion(word: str, choices: Iterable[str]) -> str:
 def _unknown(key: str, value: object, keys: Iterable[str], where: str) -> NoReturn:
     top = keys_of(Config)
     homes = [
-        f"in [{name}]"
-        for name, kind in top.items()
-        if dataclasses.is_dataclass(kind) and key in keys_of(kind)
+        f"in [{name}]" for name, kind in top.items() if _is_section(kind) and key in keys_of(kind)
     ]
     if key in top:
         homes.append("at the top of the file, before any section")
