@@ -26,6 +26,7 @@ from mailfilter.sorting.journal import PLAN, Journal, Placement
 from mailfilter.sorting.judging import Judge
 from mailfilter.sorting.model import Model
 from mailfilter.sorting.retraining import cached_survey, is_own_model, own_addresses
+from mailfilter.sorting.sorter import no_model
 from mailfilter.sorting.store import open_store
 from mailfilter.sorting.survey import Survey
 from mailfilter.sorting.teaching import INBOX_CLASS, SPAM_CLASS, Lessons, lessons
@@ -67,14 +68,16 @@ def plan(
 ) -> Plan:
     """A model that was named, and comes from another mailbox, decides alone.
 
-    With `afresh`, all that is in INBOX is taken to have piled up.
+    With `afresh`, all that is in INBOX is taken to have piled up, but no more of it to be spam.
     """
     sorting, now = user.sorting, time.time()
     if sorting.mode != "bulk":  # The other modes only keep us from filing unasked.
         sorting = replace(sorting, mode="file")
     with open_store(config).claim(user, wait=True):  # Another node may have the latest state.
         relearn, journal = is_own_model(user), Journal(user.state_dir).placements()
-        stored = Model.load(user.model) if user.model.exists() or not relearn else None
+        if not relearn and not user.model.exists():
+            raise no_model(user)
+        stored = Model.load(user.model) if user.model.exists() else None
     recipe = stored.recipe if stored else config.training.recipe()
     found = cached_survey(config, user, mailbox, recipe, now, progress)[0]
     taught = lessons(found.folders, found.places, found.records.facts, journal, now)
@@ -137,11 +140,12 @@ def _without_backlog(taught: Lessons, unfiled: NDArray[np.bool_], afresh: bool) 
     in_folders = (taught.labels > SPAM_CLASS) & (taught.weights >= 1)
     in_junk = (taught.labels == SPAM_CLASS) & (taught.spam_weights >= 1)
     rows = np.flatnonzero(unfiled | (in_folders if in_folders.any() else in_junk))
-    start = 0 if afresh else _piling_up(unfiled[rows])
+    piled = rows[_piling_up(unfiled[rows]) :]
     counted = np.ones(len(unfiled), bool)
-    counted[rows[start:]] = ~unfiled[rows[start:]]
-    weights, spam_weights = taught.weights * counted, taught.spam_weights * counted
-    return replace(taught, weights=weights, spam_weights=spam_weights)
+    counted[piled] = ~unfiled[piled]
+    weights = taught.weights * (~unfiled if afresh else counted)
+    # Even afresh, INBOX shows what good mail is. Without it, all that no folder holds is spam.
+    return replace(taught, weights=weights, spam_weights=taught.spam_weights * counted)
 
 
 def _moves(

@@ -130,6 +130,11 @@ def site_model(config: Config) -> Model | None:
     return None
 
 
+def no_model(user: User) -> MailfilterError:
+    """What a command says when the model that it needs is missing."""
+    return MailfilterError(f"there is no model at {user.model}: 'mailfilter train' makes one")
+
+
 def judge_for(config: Config, user: User) -> Judge:
     """For a command, which should fail where a server would go on without a model."""
     store, site, model = open_store(config), site_model(config), None
@@ -137,9 +142,7 @@ def judge_for(config: Config, user: User) -> Judge:
         model = Model.load(store.model_path(user))
     except FileNotFoundError:
         if not site or user.model.parent != user.state_dir:
-            raise MailfilterError(
-                f"there is no model at {user.model}: 'mailfilter train' makes one"
-            ) from None
+            raise no_model(user) from None
     return Judge(model, user.sorting, site)
 
 

@@ -207,3 +207,16 @@ def test_over_imap():
         assert (sizes(home), marks()) == (SORTED, before)
         assert run(["sort", "--config", str(home.config_file), "--undo"]) == 0
         assert (sizes(home), marks()) == (UNSORTED, before)
+
+
+def test_afresh_junks_no_mail_that_was_left_while_the_user_was_still_filing(tmp_path):
+    home = Home(tmp_path, settings=BOLD).fill(["Work", "Travel", "Junk"])
+    for number in range(60):
+        home.file("INBOX", letter("Junk", 100 + number), 80 - number)
+    home.run("sort", "--apply", "--afresh")
+    assert len(home.messages("INBOX")) == 60
+
+
+def test_a_missing_model_is_named_with_its_cure(home, tmp_path, capsys):
+    assert run(["sort", str(home.maildir), "--model", str(tmp_path / "none")]) == 1
+    assert "none: 'mailfilter train' makes one" in capsys.readouterr().err
