@@ -7,9 +7,13 @@ examples:
   mailfilter train --config /etc/mailfilter/mailfilter.toml --all
 """
 
+import os
 import sys
 from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mailfilter.cli.options import add_user_options, chosen_users
@@ -18,6 +22,7 @@ from mailfilter.errors import MailfilterError
 from mailfilter.progress import shown
 from mailfilter.sorting.store import site_user
 from mailfilter.sorting.trainer import train_users
+from mailfilter.sorting.users import User
 from mailfilter.terminal import printable
 
 if TYPE_CHECKING:
@@ -38,7 +43,8 @@ def run(arguments: Namespace) -> int:
     config, users = chosen_users(arguments)
     config = replace(config, training=chosen_training(arguments, config))
     if not arguments.all:
-        ((user, outcome),) = train_users(config, users, force=arguments.force, progress=True)
+        with _with_state(users[0], arguments) as user:
+            ((_, outcome),) = train_users(config, [user], force=arguments.force, progress=True)
         if isinstance(outcome, str):
             raise MailfilterError(outcome)
         if outcome.summary:
@@ -63,6 +69,24 @@ def run(arguments: Namespace) -> int:
     total = f"{len(lines)} trained, {len(users) - len(lines) - failed} unchanged, {failed} failed"
     print(*lines, total, sep="\n")
     return 1 if failed else 0
+
+
+@contextmanager
+def _with_state(user: User, arguments: Namespace) -> Iterator[User]:
+    """From a named mailbox to a named model needs no home: only the cache is then lost."""
+    try:
+        if arguments.mailbox and arguments.model:
+            os.makedirs(user.state_dir, 0o700, exist_ok=True)
+    except OSError as error:
+        note = f"no cache is kept, as {user.state_dir} cannot be made ({error.strerror})"
+    else:
+        yield user
+        return
+    import tempfile
+
+    print(f"mailfilter train: {note}", file=sys.stderr)
+    with tempfile.TemporaryDirectory(prefix="mailfilter-") as scratch:
+        yield replace(user, state_dir=Path(scratch))
 
 
 def _folders(summary: "Summary") -> str:

@@ -78,3 +78,14 @@ def test_root_reads_each_system_accounts_mail_as_that_account():
         assert done.stdout.startswith("Goes to"), done.stderr
         assert command("forget", *user).returncode == 0
         assert not state.exists()
+
+
+def test_a_named_mailbox_and_model_need_no_home(tmp_path, capsys, monkeypatch):
+    home, model = Home(tmp_path).fill(), f"{tmp_path}/model"
+    monkeypatch.setenv("XDG_STATE_HOME", "/dev/null/state")
+    for _ in range(2):
+        assert run(["train", "--mailbox", str(home.maildir), "--model", model]) == 0
+        output, errors = capsys.readouterr()
+        assert "120 messages in 4 folders" in output and "no cache is kept" in errors
+    assert run(["classify", "--model", model, str(home.maildir)]) == 0
+    assert len(capsys.readouterr().out.splitlines()) == 120
