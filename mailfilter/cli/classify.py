@@ -65,6 +65,8 @@ def run(arguments: Namespace) -> int:
 
     patience = config.daemon.analysis_timeout
     work = batches(arguments.paths, _BATCH)
+    if not work:
+        print("mailfilter classify: there are no messages there", file=sys.stderr)
     results = parallel_map(classify, work, rescue=rescue, timeout=patience)
     status = 0
     # On a terminal the lines themselves show the progress.

@@ -81,3 +81,10 @@ def test_faults_are_named(model, tmp_path, capsys):
         status, lines, error = classify(capsys, wrong_model, path)
         assert (status, lines) == (1, [])
         assert cause in error
+
+
+def test_an_empty_folder_is_said_to_be_empty(tmp_path, capsys, model):
+    for part in ("cur", "new", "tmp"):
+        (tmp_path / "empty" / part).mkdir(parents=True)
+    assert run(["classify", "--model", model, str(tmp_path / "empty/new")]) == 0
+    assert capsys.readouterr() == ("", "mailfilter classify: there are no messages there\n")
