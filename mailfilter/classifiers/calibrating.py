@@ -72,9 +72,12 @@ class _Blocks:
 
 
 def fit(
-    recipe: Recipe, examples: Examples, spam: int | None, spam_weights: Floats
+    recipe: Recipe, examples: Examples, spam: int | None, spam_weights: Floats, breadth: float = 1
 ) -> tuple[Calibrated, HeldOut]:
-    """`examples.weights` count in the choice of a folder, and `spam_weights` in spam or not."""
+    """`examples.weights` count in the choice of a folder, and `spam_weights` in spam or not.
+
+    A `breadth` below 1 says that the good examples show only a part of what good mail is like.
+    """
     blocks = _Blocks(examples, spam, spam_weights)
     fitter = _fit_default if registry.is_default(recipe, examples) else _fit_any
     fitted, scores = fitter(recipe, examples, spam, spam_weights, blocks)
@@ -85,7 +88,7 @@ def fit(
     calibration = replace(
         fitted.calibration,
         sharpness=sharpness.tolist(),
-        spam_trust=_spam_trust(examples.labels == spam, spam_weights),
+        spam_trust=min(_spam_trust(examples.labels == spam, spam_weights), breadth),
     )
     held_out = HeldOut(calibration.forecast(scores), blocks.known)
     return Calibrated(fitted.scorer, calibration), held_out

@@ -16,7 +16,8 @@ _ALSO_FEATURES = (b"list-id", b"list-unsubscribe", b"precedence", b"date")
 
 def read_message(raw: bytes) -> Document:
     """Read the first `ANALYSED_BYTES` of a message."""
-    block, data = cut(raw[:ANALYSED_BYTES])
+    raw = raw[:ANALYSED_BYTES]
+    block, data = cut(raw if b"\n" in raw else raw.replace(b"\r", b"\n"))
     named, others = split(block)
     get = named.get
     content_type = get(b"content-type", b"")

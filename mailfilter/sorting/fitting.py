@@ -31,6 +31,7 @@ _BENEFIT_OF_DOUBT = 5  # As if so many held-out messages had been filed there ri
 # Mail is strange if it scores under half of what rightly filed mail does, and under this.
 _FAMILIAR = 4.5
 _LEAST_HELD_OUT = 10
+_MANY_SOURCES, _NARROWEST = 40, 0.35  # Senders and lists; the least that spam's odds are trusted.
 
 
 class NothingToLearn(MailfilterError):
@@ -64,6 +65,7 @@ def fit_model(
         Examples(taught.batch, labels, _by_age(weights, labels), classes),
         spam,
         spam_weights * _fading(spam_weights > 0, _SPAM_HALVED_AFTER),
+        _breadth(taught.facts, lessons.labels[rows], spam_weights > 0),
     )
 
     # Only what the user did or saw shows that a folder is in use, or that we were right.
@@ -126,6 +128,15 @@ def fit_model(
         precedents.gather(taught.batch.counts, taught.facts["sender"], labels, *moves),
         _acquaintances(records.facts[lessons.sent], own_addresses),
     )
+
+
+def _breadth(facts: NDArray[Any], labels: NDArray[np.intp], counted: NDArray[np.bool_]) -> float:
+    """If INBOX is always empty and the folders hold a few lists, all else looks like spam."""
+    if np.count_nonzero(counted & (labels == INBOX_CLASS)) >= LEAST_EXAMPLES:
+        return 1.0
+    good = counted & (labels != SPAM_CLASS)
+    sources = np.unique(np.where(facts["list"], facts["list"], facts["sender"])[good])
+    return float(np.clip(len(sources) / _MANY_SOURCES, _NARROWEST, 1))
 
 
 def _fading(counted: NDArray[np.bool_], halved_after: int) -> Floats:

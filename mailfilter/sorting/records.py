@@ -13,7 +13,7 @@ from mailfilter.features import counts
 from mailfilter.message.dates import header_time
 from mailfilter.message.document import Document
 from mailfilter.message.headers import addresses, header_text
-from mailfilter.sorting.identity import content_key, message_ids, name_key, sender_of
+from mailfilter.sorting.identity import content_key, digest, message_ids, name_key, sender_of
 from mailfilter.sorting.verdict import Action
 
 ACTIONS = {action: code for code, action in enumerate(Action, 1)}
@@ -24,6 +24,7 @@ FACTS = np.dtype(
     [
         ("content", "<u8"),
         ("sender", "<u8"),
+        ("list", "<u8"),
         ("date", "<f8"),  # 0 if it gives none.
         ("action", "<u8"),
         ("placed", "<u8"),  # The folder in our header.
@@ -79,6 +80,7 @@ def _facts(document: Document, sent: bool) -> tuple[Any, ...]:
     return (
         content_key(document),
         name_key(sender_of(document)),
+        digest(get(b"list-id", b"")),
         header_time(get(b"date", b"")) or 0,
         action,
         placed,

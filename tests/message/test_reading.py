@@ -47,6 +47,7 @@ def test_the_clean_form():
 
 SAME_MESSAGE = {
     "crlf": CLEAN.replace(b"\n", b"\r\n"),
+    "cr": CLEAN.replace(b"\n", b"\r"),
     "from line": b"From ann@example.org Mon Jan  5 10:00:00 2026\n" + CLEAN,
     "byte-order mark": b"\xef\xbb\xbf" + CLEAN,
     "no final newline": CLEAN.rstrip(),

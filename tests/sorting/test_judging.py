@@ -148,3 +148,14 @@ def test_a_lopsided_mailbox_loses_no_good_mail(tmp_path, good, spam):
     assert home.verdict(letter("Junk", 5000)).folder == "Junk"
     for raw in (letter("INBOX", 5000), letter("Garden", 1, text=prose("common", 1))):
         assert home.verdict(raw).folder == "INBOX"
+
+
+@pytest.mark.parametrize(("other", "folder"), [("INBOX", "Junk"), ("Lists", "INBOX")])
+def test_doubtful_mail_is_not_junked_where_good_mail_is_known_only_from_a_few_folders(
+    tmp_path, other, folder
+):
+    home = Home(tmp_path).fill(["Work", other, "Junk"])
+    home.train()
+    doubtful = letter("Shop", 1, text=prose("Junk", 100, 60))
+    assert home.verdict(doubtful).folder == folder
+    assert home.verdict(letter("Junk", 100)).folder == "Junk"
