@@ -14,6 +14,7 @@ import pytest
 from tests.support.clients import Client, as_data
 from tests.support.faulty import CRASH, GROW, HANG
 from tests.support.instances import children, descendants, give_to_owner, wait_for
+from tests.support.programs import lacking
 from tests.support.sample_site import FORGED
 from tests.support.serving import anonymous_megabytes, message
 
@@ -118,7 +119,7 @@ def test_a_full_disk_defers_until_there_is_room(shared_site, daemon, client):
     home = shared_site.maildir(bob).parent
     mount = ["mount", "-t", "tmpfs", "-o", "size=256k", "tmpfs", home]
     if not shutil.which("mount") or subprocess.run(mount, capture_output=True).returncode:
-        pytest.skip("this test needs the right to mount a small file system")
+        lacking("the right to mount a small file system")
     try:
         give_to_owner(home)
         (home / "filler").write_bytes(bytes(200_000))

@@ -103,7 +103,10 @@ class Site:
         return self.arrived()
 
 
-@pytest.fixture(scope="module", params=["proxy", "lmtp", "content-filter", "milter"])
+FORWARDING = ["content-filter", "proxy", "milter"]
+
+
+@pytest.fixture(scope="module", params=[*FORWARDING, "lmtp"])
 def site(request):
     with ExitStack() as stack:
         yield Site(request.param, stack)
@@ -148,9 +151,8 @@ def test_an_alias_takes_no_folder_name_outside(site, alias):
     assert_intact(outside)
 
 
+@pytest.mark.parametrize("site", FORWARDING, indirect=True)
 def test_a_bounce_tells_the_sender_no_folder_name(site):
-    if site.way == "lmtp":
-        pytest.skip("mail that we store never goes back to Postfix")
     site.send([GONE], signed("Work"))
     (bounce,) = site.sink.to(SENDER)
     assert b"Bearing replacement" in bounce
@@ -170,9 +172,8 @@ def test_a_delivery_report_tells_the_sender_no_folder_name(site, recipient):
     assert b"=?utf-8?b?" not in report
 
 
+@pytest.mark.parametrize("site", FORWARDING, indirect=True)
 def test_the_users_own_sieve_rules_come_first(site):
-    if site.way == "lmtp":
-        pytest.skip("Sieve does not see mail that we store")
     script = site.dovecot.home(ANN) / ".dovecot.sieve"
     script.write_text(
         'require "fileinto"; if header :contains "subject" "bees" {fileinto "Travel";}'
@@ -184,9 +185,9 @@ def test_the_users_own_sieve_rules_come_first(site):
         script.unlink()
 
 
+@pytest.mark.parametrize("site", FORWARDING[:1], indirect=True)
 def test_our_headers_push_no_message_over_the_size_limit(site):
-    if site.way != "content-filter":
-        pytest.skip("only a content filter hands mail in a second time")
+    """Only a content filter hands mail in a second time."""
     for spare in range(0, 2000, 100):
         raw = message("Work") + b"\n" * ((SIZE_LIMIT - len(message("Work")) - spare) // 2)
         with suppress(smtplib.SMTPException):

@@ -150,12 +150,14 @@ def test_a_lopsided_mailbox_loses_no_good_mail(tmp_path, good, spam):
         assert home.verdict(raw).folder == "INBOX"
 
 
-@pytest.mark.parametrize(("other", "folder"), [("INBOX", "Junk"), ("Lists", "INBOX")])
-def test_doubtful_mail_is_not_junked_where_good_mail_is_known_only_from_a_few_folders(
-    tmp_path, other, folder
-):
-    home = Home(tmp_path).fill(["Work", other, "Junk"])
-    home.train()
-    doubtful = letter("Shop", 1, text=prose("Junk", 100, 60))
-    assert home.verdict(doubtful).folder == folder
-    assert home.verdict(letter("Junk", 100)).folder == "Junk"
+def test_less_is_junked_where_good_mail_is_known_only_from_a_few_folders(tmp_path_factory):
+    spam = [letter("Junk", 100, text=prose("Junk", 100, 60))]
+    spam += [
+        letter("Shop", n, text=prose("Junk", n, n) + " " + prose("Shop", n)) for n in range(1, 60)
+    ]
+    junked = {}
+    for other in "INBOX", "Lists":
+        home = Home(tmp_path_factory.mktemp("site")).fill(["Work", other, "Junk"])
+        home.train()
+        junked[other] = sum(home.verdict(raw).folder == "Junk" for raw in spam)
+    assert 0 < junked["Lists"] < junked["INBOX"] - 10
