@@ -3,6 +3,7 @@
 Workers are forked, so the function and the tasks need not be picklable; results and errors must.
 """
 
+import fcntl
 import os
 import pickle
 import select
@@ -10,6 +11,7 @@ import signal
 import struct
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any, Generic, NoReturn, TypeVar
 
 from mailfilter.errors import MailfilterError
@@ -39,27 +41,26 @@ def keep_freed_memory() -> None:
 
 class _Worker(Generic[Task, Result]):
     def __init__(self, function: Callable[[Task], Result], tasks: Sequence[Task]) -> None:
-        import socket
-
-        ours, theirs = socket.socketpair()
-        theirs.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 1 << 22)
+        (requests, self._requests), (self._replies, replies) = os.pipe(), os.pipe()
+        with suppress(AttributeError, OSError):  # With room for a whole result, it need not wait.
+            fcntl.fcntl(replies, fcntl.F_SETPIPE_SZ, 1 << 20)
         self.pid = os.fork()
+        for end in (requests, replies) if self.pid else (self._requests, self._replies):
+            os.close(end)
         if not self.pid:
-            ours.close()
-            self._serve(function, tasks, theirs.detach())
-        theirs.close()
-        self._socket = ours
-        self._wait_for_all = socket.MSG_WAITALL
+            self._serve(function, tasks, requests, replies)
         self.queue: list[int] = []
         self.since = time.monotonic()
 
     @staticmethod
-    def _serve(function: Callable[[Task], Result], tasks: Sequence[Task], link: int) -> NoReturn:
+    def _serve(
+        function: Callable[[Task], Result], tasks: Sequence[Task], requests: int, link: int
+    ) -> NoReturn:
         try:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             keep_freed_memory()
             with open(link, "wb") as replies:
-                while request := os.read(link, _NUMBER.size):
+                while request := os.read(requests, _NUMBER.size):
                     outcome: tuple[Any, Exception | None]
                     try:
                         outcome = function(tasks[_NUMBER.unpack(request)[0]]), None
@@ -72,14 +73,14 @@ class _Worker(Generic[Task, Result]):
             os._exit(0)
 
     def fileno(self) -> int:
-        return self._socket.fileno()
+        return self._replies
 
     def give(self, index: int) -> None:
         if not self.queue:
             self.since = time.monotonic()
         self.queue.append(index)
         try:
-            self._socket.sendall(_NUMBER.pack(index))
+            os.write(self._requests, _NUMBER.pack(index))
         except OSError:
             return  # It has died, as `take` will find.
 
@@ -87,7 +88,7 @@ class _Worker(Generic[Task, Result]):
         data = bytearray(size)
         rest = memoryview(data)
         while rest:
-            if not (count := self._socket.recv_into(rest, 0, self._wait_for_all)):
+            if not (count := os.readv(self._replies, [rest])):
                 raise ConnectionError
             rest = rest[count:]
         return data
@@ -105,7 +106,8 @@ class _Worker(Generic[Task, Result]):
     def stop(self) -> None:
         os.kill(self.pid, signal.SIGKILL)
         os.waitpid(self.pid, 0)
-        self._socket.close()
+        os.close(self._requests)
+        os.close(self._replies)
 
 
 def _fail(task: object) -> NoReturn:

@@ -140,7 +140,7 @@ class Fitting:
             self._matrix,
             _signs(self._is_spam),
             weights * _SPAM_COST,
-            tolerance=0.02,
+            tolerance=0.01,
             freedom=freedom,
             start=self._shares.get(None),
         )

@@ -5,6 +5,7 @@ A command's module has a docstring (its help, ending in an example), `configure(
 """
 
 import argparse
+import gc
 import importlib
 import io
 import os
@@ -87,4 +88,7 @@ def main() -> NoReturn:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may not know a folder's name.
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run(sys.argv[1:]))
+    gc.set_threshold(50_000)  # Looking for cycles every 700 objects costs a tenth of the start-up.
+    status = run(sys.argv[1:])
+    gc.freeze()  # Nor need they be looked for on the way out.
+    sys.exit(status)

@@ -53,7 +53,7 @@ class Sorting:
     `tag` only adds headers. `off` adds nothing."""
     threshold: float = 0.85
     """The probability above which a message is filed."""
-    spam_threshold: float = 0.9
+    spam_threshold: float = 0.92
     """The same for the spam folder."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """The same for single folders, by name."""
