@@ -23,7 +23,7 @@ def show(title, timings):
     """`timings` starts with ours."""
     ours = next(iter(timings.values()))
     rows = [
-        [name, f"{t.wall:.2f}", f"{t.cpu:.2f}", f"{t.megabytes:.0f}", f"{t.wall / ours.wall:.2f}"]
+        [name, f"{t.wall:.2f}", f"{t.cpu:.2f}", t.peak, f"{t.wall / ours.wall:.2f}"]
         for name, t in timings.items()
     ]
     table([title, "wall s", "CPU s", "peak MB", "times ours"], rows)

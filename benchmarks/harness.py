@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import statistics
 import subprocess
@@ -23,6 +24,12 @@ class Timing:
     wall: float
     cpu: float
     megabytes: float  # The peak of the largest single process.
+
+    @property
+    def peak(self):
+        """A child's peak counts ours, from before it started its program."""
+        floor = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+        return f"{self.megabytes:.0f}" if self.megabytes > floor else f"under {floor:.0f}"
 
 
 def peer(name):

@@ -61,7 +61,7 @@ KINDS = {
 
 
 def measured(timing):
-    return f"{timing.wall:.2f} s, {timing.megabytes:.0f} MB"
+    return f"{timing.wall:.2f} s, {timing.peak} MB"
 
 
 def run(bench):
