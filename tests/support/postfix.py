@@ -91,8 +91,11 @@ class Postfix(Instance):
         for name in ("private", "public", "bounce", "defer", "trace", "flush", "corrupt"):
             self._make(f"queue/{name}")
         settings = _MAIN.format(self=self, domains=", ".join(domains))
+        # Each daemon warns of a repeated key as it starts. Those warnings can fill postlogd's
+        # socket before it reads any, and then its own warning blocks it and all the rest.
+        lines = re.findall(r"(?m)^((\w+).*(?:\n[ \t].*)*)", settings + main)
         for name, text in (
-            ("main", settings + main),
+            ("main", "\n".join({key: line for line, key in lines}.values())),
             ("master", _MASTER.format(self=self) + master),
         ):
             path = self.config / f"{name}.cf"
@@ -113,8 +116,9 @@ class Postfix(Instance):
         master = Path(self.run("postconf", "-h", "daemon_directory").strip(), "master")
         with open(self.folder / "log", "ab") as log:
             self._process = subprocess.Popen([master, "-c", self.config], stdout=log, stderr=log)
-        ready = self.queue_directory / "public/qmgr"
-        wait_for(lambda: self._process.poll() is not None or ready.exists(), self.log)
+        wait_for(
+            lambda: self._process.poll() is not None or "daemon started" in self.log(), self.log
+        )
         wait_for(lambda: self._process.poll() is not None or is_listening(self.port), self.log)
         assert self._process.poll() is None, self.log()
 
