@@ -1,4 +1,4 @@
-"""mailfilter sorts each user's incoming mail into the folders they already keep."""
+"""mailfilter files new mail the way its owner would have."""
 
 __version__ = "0.1.0"
 __all__ = ["MailfilterError", "classify", "explain", "load", "train"]

@@ -1,1 +1,1 @@
-"""One thin module per command, imported only when that command runs."""
+"""The commands. Each has a module, which no other command loads."""
