@@ -16,6 +16,7 @@ from types import NoneType, UnionType
 from typing import Any, Literal, NoReturn, Union, get_args, get_origin, get_type_hints
 from unicodedata import normalize
 
+from mailfilter.config.files import read_limited
 from mailfilter.config.location import Location, absolute
 from mailfilter.config.site import Config, UserSection, personal_state
 from mailfilter.config.sorting import Sorting
@@ -37,13 +38,7 @@ _KINDS: dict[Any, str] = {
 
 def load_config(path: str | os.PathLike[str]) -> Config:
     """Read and check a configuration file."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise MailfilterError(f"cannot read the configuration {path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise MailfilterError(f"{path}: a configuration is at most {MAX_BYTES >> 20} MB")
+    data = read_limited(path, "configuration", MAX_BYTES)
     return parse_config(to_utf8(data).decode("utf-8-sig"), Path(path).absolute())
 
 

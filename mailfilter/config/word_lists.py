@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from mailfilter.config.files import read_limited
 from mailfilter.errors import MailfilterError
 from mailfilter.features.segmentation import listed_words
 from mailfilter.features.stopwords import LISTS
@@ -15,13 +16,7 @@ MAX_BYTES = 64 << 20
 
 def _text(path: Path) -> str:
     """The file without its comments, which start with # or, as in Snowball's lists, with |."""
-    try:
-        with open(path, "rb") as file:
-            data = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise MailfilterError(f"cannot read the word list {path}: {error.strerror}") from error
-    if len(data) > MAX_BYTES:
-        raise MailfilterError(f"{path}: a word list is at most {MAX_BYTES >> 20} MB")
+    data = read_limited(path, "word list", MAX_BYTES)
     text = decode(data)
     if "\0" in text:
         raise MailfilterError(f"{path} is not a text file: save it as text, with a word a line")

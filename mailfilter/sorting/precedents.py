@@ -4,6 +4,7 @@ One correction cannot outweigh many older examples in a linear model, and users 
 """
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import accumulate
 from typing import Any
 
@@ -79,14 +80,12 @@ def gather(
     place for it. Older mail that was merely left in the `inbox` class is no such rival. A
     correction yields only to much later mail, as when last year's is swept into its own folder.
     """
-    bounds, cached = counts.bounds(), {}
+    bounds = counts.bounds()
 
+    @cache
     def sketch_of(row: int) -> NDArray[np.int32]:
-        if row not in cached:
-            words = slice(bounds[row], bounds[row + 1])
-            one = Counts(counts.sizes[row : row + 1], counts.ids[words], counts.times[words])
-            cached[row] = sketch(one)
-        return cached[row]
+        words = slice(bounds[row], bounds[row + 1])
+        return sketch(Counts(counts.sizes[row : row + 1], counts.ids[words], counts.times[words]))
 
     def is_contested(row: int) -> bool:
         rivals = np.flatnonzero((senders == senders[row]) & settled & (labels != labels[row]))
